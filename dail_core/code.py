@@ -1,0 +1,56 @@
+"""Digests of source code, so that a result is never reused after the code behind it has changed."""
+
+import ast
+import functools
+from pathlib import Path
+
+from dail_core.hashing import digest
+
+_ROOT = Path(__file__).parent.parent
+
+# Settings enter a key by value and data by content; the others only move bytes.
+_NOT_FOLLOWED = tuple(
+    f"dail_core.{name}" for name in ("settings", "data", "store", "runs", "code", "errors", "progress")
+)
+
+
+@functools.cache
+def code_digest(module: str) -> str:
+    """Covers a module and what it imports from dail_core, without comments, docstrings or layout."""
+    own_package = module.rpartition(".")[0]
+    found: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        followed = name.startswith(own_package) or not name.startswith(_NOT_FOLLOWED)
+        if followed and name not in found and (parsed := _parse_module(name)):
+            found[name], imports = parsed
+            waiting += imports
+    return digest(found)
+
+
+def source_digest(tree: ast.Module) -> str:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [line for line in node.body if not _is_docstring(line)]
+    return digest(ast.unparse(tree))
+
+
+@functools.cache
+def _parse_module(name: str) -> tuple[str, list[str]] | None:
+    stem = _ROOT.joinpath(*name.split("."))
+    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+    if not path.is_file():
+        return None
+    tree = ast.parse(path.read_bytes())
+    imports = [
+        imported
+        for node in ast.walk(tree)
+        if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith("dail_core")
+        for imported in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+    ]
+    return source_digest(tree), imports
+
+
+def _is_docstring(line: ast.stmt) -> bool:
+    return isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant)

@@ -1,0 +1,49 @@
+"""The vMF mixture head. Sections and equations are the paper's."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from dail_core.settings.section import CONSOLIDATE, EVERY_STAGE, FIT, LATER_FIT, Needs, Section
+
+ENABLED = Needs("mixture.enabled = true", lambda run: run.mixture.enabled)
+EXPANDING = Needs("mixture.expand_reduce = true", lambda run: run.mixture.expand_reduce)
+RISING = Needs('a mixture.lambda_shape other than "constant"', lambda run: run.mixture.lambda_shape != "constant")
+
+
+class MixtureSettings(Section):
+    enabled: Annotated[bool, EVERY_STAGE] = True
+    """Replace the method's own head by a vMF mixture for each class (Sec. 3.2)."""
+
+    delta: Annotated[float, Field(ge=0, le=2), CONSOLIDATE, ENABLED, EXPANDING] = 0.7
+    """δ, Sec. 4.2: components closer than this are merged. We read it as Euclidean distance between unit means."""
+
+    m: Annotated[int, Field(ge=1, le=1000), FIT, ENABLED] = 30
+    """m, Sec. 4.2: components added to each incoming class; without expand_reduce, all that a class ever has."""
+
+    lambda_max: Annotated[float, Field(ge=0), FIT, ENABLED] = 0.1
+    """The height of λ, Eq. 6: the weight of the intra-class loss once it has warmed up."""
+
+    lambda_warmup: Annotated[int, Field(ge=0), FIT, ENABLED, RISING] = 10
+    """The epochs that λ takes to rise from zero in each session (Sec. 4.2)."""
+
+    lambda_shape: Annotated[Literal["linear", "cosine", "constant"], FIT, ENABLED] = "linear"
+    """How λ rises. The paper's is linear."""
+
+    beta: Annotated[float, Field(ge=0), LATER_FIT, ENABLED] = 1.0
+    """β, Eq. 10: the weight of intra-class distillation."""
+
+    eta: Annotated[float, Field(ge=0), FIT, ENABLED] = 0.1
+    """η, Eq. 10: the weight of the cluster regulariser."""
+
+    e_step: Annotated[Literal["anchored", "nearest"], EVERY_STAGE, ENABLED, EXPANDING] = "anchored"
+    """Our choice, anchored: incoming images pick among new components, exemplars among inherited. nearest is Eq. 4."""
+
+    expand_reduce: Annotated[bool, EVERY_STAGE, ENABLED] = True
+    """Add components before each session and merge them after it (Sec. 3.3). Off in one row of Table 2."""
+
+    distil_over: Annotated[Literal["memory", "batch"], LATER_FIT, ENABLED] = "memory"
+    """Divide the distillation term by a batch's exemplars, as Eq. 8 does, or by all its images."""
+
+    balance_steps: Annotated[int, Field(ge=0), CONSOLIDATE, ENABLED] = 50
+    """Our choice: full-batch steps that tune the means on the new memory. 0 skips them."""

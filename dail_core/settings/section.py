@@ -1,0 +1,51 @@
+"""What a group of settings is made of, and the marks that its fields carry."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+if TYPE_CHECKING:
+    from dail_core.settings.run import Settings
+
+StageKind = Literal["fit", "consolidate"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+@dataclass(frozen=True)
+class Acts:
+    """The stages that are handed a setting, and so have it in their key.
+
+    A setting without this mark only selects data, and enters the key through the content of that data.
+    """
+
+    stages: tuple[StageKind, ...]
+    from_session: int = 1
+
+
+FIT = Acts(("fit",))
+LATER_FIT = Acts(("fit",), from_session=2)
+CONSOLIDATE = Acts(("consolidate",))
+LATER_CONSOLIDATE = Acts(("consolidate",), from_session=2)
+EVERY_STAGE = Acts(("fit", "consolidate"))
+
+
+@dataclass(frozen=True)
+class Needs:
+    """A condition without which a setting has no effect."""
+
+    wording: str
+    holds: Callable[["Settings"], bool]
+
+
+@dataclass(frozen=True)
+class MayBePath:
+    """Marks a setting that takes either a built-in name or a path, which is relative to the file that gives it."""
+
+    is_path: Callable[[str], bool]
