@@ -1,0 +1,115 @@
+"""A store's results as Arrow tables."""
+
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from dail_core.errors import BadInput, DamagedFile
+from dail_core.store.blobs import read_blob
+from dail_core.store.files import Files, Location
+from dail_core.store.records import owner_of, read_files, read_heads
+from dail_core.store.schema import RUN_TABLES, make_table
+from dail_core.store.state import State
+
+
+class Results:
+    """Each table is read when it is first used, and does not change afterwards."""
+
+    def __init__(self, store: Location) -> None:
+        self.files = Files(store)
+
+    def __repr__(self) -> str:
+        return f"<dail results at {self.files.location}: {len(self.runs)} runs>"
+
+    @cached_property
+    def _run_records(self) -> dict[str, pa.Table]:
+        return read_heads(self.files, "runs")
+
+    @cached_property
+    def runs(self) -> pa.Table:
+        return _join("runs", self._run_records.values())
+
+    @cached_property
+    def sweeps(self) -> pa.Table:
+        return _join("sweeps", read_heads(self.files, "sweeps").values())
+
+    @cached_property
+    def trials(self) -> pa.Table:
+        return _join("trials", read_heads(self.files, "trials").values())
+
+    @cached_property
+    def sessions(self) -> pa.Table:
+        return self.table("sessions")
+
+    @cached_property
+    def cells(self) -> pa.Table:
+        return self.table("cells")
+
+    @cached_property
+    def epochs(self) -> pa.Table:
+        return self.table("epochs")
+
+    @cached_property
+    def components(self) -> pa.Table:
+        return self.table("components")
+
+    @cached_property
+    def merges(self) -> pa.Table:
+        return self.table("merges")
+
+    @cached_property
+    def embeddings(self) -> pa.Table:
+        return self.table("embeddings")
+
+    def table(self, name: str, run_ids: Iterable[str] | None = None) -> pa.Table:
+        """One of the tables that belong to runs, for all runs or reading only the files of some."""
+        if name not in RUN_TABLES:
+            raise BadInput(f"There is no table {name!r} of a run. Choose from {', '.join(RUN_TABLES)}.")
+        chosen = None if run_ids is None else set(run_ids)
+        wanted = [file for file in self._run_records if chosen is None or owner_of(file) in chosen]
+        found = read_files(self.files, name, wanted)
+        for missing in set(wanted) - set(found):
+            found[missing] = self._from_successor(name, missing)
+        return _join(name, [found[file] for file in wanted])
+
+    def _from_successor(self, table: str, file: str) -> pa.Table:
+        """A running run replaces its record after each session. Its rows so far are in the new one too."""
+        done = self._run_records[file]["sessions_done"][0].as_py()
+        tried = {file}
+        while untried := set(read_heads(self.files, "runs", owner_of(file))) - tried:
+            tried |= untried
+            for rows in read_files(self.files, table, untried).values():
+                return rows.filter(pa.array(rows["session"].to_numpy() <= done, pa.bool_()))
+        raise DamagedFile(
+            f"{self.files.path(f'tables/{table}/{file}')} is missing or damaged. "
+            "Run the command that made this run again to restore it."
+        )
+
+    def run(self, run_id: str) -> dict[str, Any]:
+        """The row of `runs` whose id starts with the given text."""
+        found = [table.to_pylist()[0] for table in read_heads(self.files, "runs", run_id).values()]
+        if len(found) != 1:
+            problem = f"{len(found)} runs have" if found else "No run has"
+            raise BadInput(f"{problem} an id that starts with {run_id!r} in {self.files.location}. See `dail status`.")
+        return found[0]
+
+    def state(self, run_id: str) -> State:
+        """The run's model and memory after its last finished session."""
+        if (state := self.run(run_id)["state"]) is None:
+            raise BadInput(f"Run {run_id} has not finished a session, so it has no model yet.")
+        return State.from_json(json.loads(state))
+
+    def exemplars(self, run_id: str) -> dict[str, NDArray[np.generic]]:
+        """The run's memory: `pixels`, `labels` and `domains` (into its state's names), `arrivals`, `components`."""
+        memory = self.state(run_id).memory
+        return safetensors.numpy.load(read_blob(self.files, memory)) if memory else {}
+
+
+def _join(name: str, parts: Iterable[pa.Table]) -> pa.Table:
+    return pa.concat_tables([make_table(name, []), *parts], promote_options="permissive").combine_chunks()

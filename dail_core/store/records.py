@@ -1,0 +1,91 @@
+"""Result rows in Parquet files that no two writers share.
+
+A *record* is what one owner (a run, a sweep, a trial) holds in the tables: one file in its head table, and a file of
+the same name in each table that belongs to it. A new version is written under a new name, head last, and only then
+are older versions deleted. The greatest name whose head is readable is the current one.
+"""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dail_core.store.files import Files, unique_name
+from dail_core.store.schema import RUN_TABLES
+
+
+def tables_under(head: str) -> tuple[str, ...]:
+    return RUN_TABLES if head == "runs" else ()
+
+
+def owner_of(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def write_record(
+    files: Files, head: str, owner: str, tables: Mapping[str, pa.Table], *, final: bool, replaces: Iterable[str] = ()
+) -> str:
+    """Writes a version and returns its name. A final version outranks every one that is not, however new."""
+    name = f"{owner}.{int(final)}.{unique_name()}.parquet"
+    for table in (*tables_under(head), head):
+        if table in tables:
+            sink = pa.BufferOutputStream()
+            pq.write_table(tables[table], sink, compression="zstd", write_statistics=False, write_page_checksum=True)
+            files.write(f"tables/{table}/{name}", sink.getvalue().to_pybytes())
+    for older in replaces:
+        if older < name:
+            delete_record(files, head, older)
+    return name
+
+
+def delete_record(files: Files, head: str, name: str) -> None:
+    for table in (head, *tables_under(head)):
+        files.delete(f"tables/{table}/{name}")
+
+
+def versions(files: Files, head: str, prefix: str = "") -> dict[str, list[str]]:
+    """The versions of each owner whose id starts with `prefix`, the preferred one first."""
+    found: dict[str, list[str]] = {}
+    for name in reversed(files.sizes(f"tables/{head}")):
+        if name.startswith(prefix):
+            found.setdefault(owner_of(name), []).append(name)
+    return found
+
+
+def read_file(files: Files, table: str, name: str) -> pa.Table | None:
+    """None if the file is gone or damaged."""
+    try:
+        content = files.read(f"tables/{table}/{name}")
+    except FileNotFoundError:
+        return None
+    try:
+        return pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read(use_threads=False)
+    except (pa.ArrowInvalid, OSError):
+        return None
+
+
+def read_files(files: Files, table: str, names: Iterable[str]) -> dict[str, pa.Table]:
+    """The readable ones among the named files."""
+    names = list(names)
+    with ThreadPoolExecutor(max(pa.cpu_count(), 4)) as pool:
+        contents = pool.map(lambda name: read_file(files, table, name), names)
+        return {name: rows for name, rows in zip(names, contents, strict=True) if rows is not None}
+
+
+def read_heads(files: Files, head: str, prefix: str = "") -> dict[str, pa.Table]:
+    """The current version of each owner whose id starts with `prefix`, by file name."""
+    current: dict[str, pa.Table] = {}
+    tried: set[str] = set()
+    while True:
+        # Listing again finds the successor of a version that was replaced while we read.
+        settled = set(map(owner_of, current))
+        wanted = [
+            untried[0]
+            for owner, names in versions(files, head, prefix).items()
+            if owner not in settled and (untried := [n for n in names if n not in tried])
+        ]
+        if not wanted:
+            return dict(sorted(current.items()))
+        tried.update(wanted)
+        current |= read_files(files, head, wanted)
