@@ -1,0 +1,1 @@
+"""Where a sweep runs: Ray start-up, Train workers, Tune trials and the broker between them."""

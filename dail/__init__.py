@@ -1,0 +1,24 @@
+"""Domain-aware incremental learning: `run` one experiment, `sweep` many, `load` the results, write a `report`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from dail_core import __version__
+from dail_core.errors import BadInput, DailError
+
+if TYPE_CHECKING:
+    from dail.loading import load
+    from dail.reporting import report
+    from dail.running import run
+    from dail.sweeping import sweep
+
+__all__ = ["BadInput", "DailError", "__version__", "load", "report", "run", "sweep"]
+
+# Imported on first use: a run should not wait for Ray, nor a report for torch.
+_MODULES = {"load": "loading", "report": "reporting", "run": "running", "sweep": "sweeping"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'dail' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"dail.{_MODULES[name]}"), name)

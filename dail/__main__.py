@@ -1,0 +1,3 @@
+from dail.cli import main
+
+raise SystemExit(main())

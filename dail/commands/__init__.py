@@ -1,0 +1,27 @@
+"""The subcommands. Each is a thin shell over a Python function, and imports heavy things only in `execute`."""
+
+from dataclasses import dataclass
+
+COMMANDS = {
+    "demo": "Run a small offline sweep on Ray and write its report.",
+    "run": "Train one run, or resume it.",
+    "sweep": "Train many runs: a grid, one setting at a time, or a search.",
+    "status": "Show the sweeps and runs of a store, live or ended.",
+    "table": "Print a store's result tables.",
+    "report": "Write a store's interactive report as one HTML file.",
+    "data": "Check an image set and its planned sessions before training.",
+    "predict": "Classify images with a finished run.",
+    "export": "Write a run's model for plain PyTorch.",
+    "pack": "Pack a store's results, without weights, into one file.",
+    "merge": "Add packed results to a store.",
+    "clean": "Free the weights that no result and no unfinished run needs.",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    text: str
+    """Printed on standard output."""
+    data: dict[str, object]
+    """Printed instead under --json."""
+    status: int = 0

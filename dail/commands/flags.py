@@ -1,0 +1,53 @@
+"""Flags that several commands share: one for each setting, and the choice of hardware."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from dail_core.errors import BadInput
+from dail_core.settings import Flat, parse_flag
+from dail_core.settings.run import FIELDS
+
+
+class _Collect(argparse.Action):
+    def __call__(self, parser: Any, namespace: argparse.Namespace, text: Any, flag: str | None = None) -> None:
+        namespace.settings = namespace.settings | {self.dest: text}
+
+
+def add_setting_flags(parser: argparse.ArgumentParser) -> None:
+    """The command then finds the settings that were given, typed and under dotted names, in `options.settings`."""
+    parser.set_defaults(settings={})
+    group = parser.add_argument_group("settings", "A flag overrides the file, which overrides its preset.")
+    for name, field in FIELDS.items():
+        default = "" if field.default is None else f" [{json.dumps(field.default)}]"
+        group.add_argument(
+            f"--{name}",
+            action=_Collect,
+            default=argparse.SUPPRESS,
+            metavar="VALUE",
+            help=f"{field.description}{default}".replace("%", "%%"),
+        )
+
+
+def add_hardware_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto", help="(default: a GPU, if any)")
+    parser.add_argument("--threads", type=positive, help="CPU threads of a worker; CPU results depend on this number")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} should be a whole number, 1 or more")
+    return int(text)
+
+
+def parse_settings(declared: dict[str, str], other_words: Sequence[str]) -> Flat:
+    """Flags that argparse does not know are taken as settings too, so that a misspelt one gets a suggestion."""
+    given = dict(declared)
+    words = iter(other_words)
+    for word in words:
+        if not word.startswith("--"):
+            raise BadInput(f"{word!r} belongs to no flag. Give a list with commas, as in --data.domain_order a,b,c.")
+        name, has_value, text = word[2:].partition("=")
+        given[name.replace("-", "_")] = text if has_value else next(words, "")
+    return {name: parse_flag(name, text) for name, text in given.items()}

@@ -1,0 +1,1 @@
+"""Image sets, decoded once, and their division into sessions. Nothing here needs torch."""

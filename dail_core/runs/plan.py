@@ -1,0 +1,62 @@
+"""What a run consists of, worked out before any training."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+from dail_core.data.stream import Stream, open_stream
+from dail_core.hashing import digest
+from dail_core.runs.backend import Backend
+from dail_core.runs.stage import Code, Source, Stage
+from dail_core.settings import Settings, StageKind
+from dail_core.store.state import State
+
+RUN_ID_LENGTH = 12
+
+
+@dataclass(frozen=True)
+class Run:
+    settings: Settings
+    backend: Backend
+    stream: Stream
+
+    @cached_property
+    def id(self) -> str:
+        """The same for the same work, wherever the images lie and whatever the settings without effect are."""
+        stages = [
+            self.stage(kind, session, None).key
+            for session in range(1, len(self.stream.sessions) + 1)
+            for kind in ("fit", "consolidate")
+        ]
+        # Runs that a table tells apart stay apart, even where they share every stage.
+        named = {name: value for name, value in self.settings.effective().items() if name != "data.source"}
+        return digest(stages, named)[:RUN_ID_LENGTH]
+
+    def stage(self, kind: StageKind, session: int, parent: State | None) -> Stage:
+        data = self.stream.sessions[session - 1]
+        return Stage(
+            kind=kind,
+            session=session,
+            settings=self.settings.for_stage(kind, session),
+            parent=parent,
+            source=Source(self.settings.data, self.settings.evaluate, session - 1),
+            data_digests=(data.train_digest,) if kind == "fit" else (data.train_digest, data.holdout_digest),
+            device=self.backend.device,
+            precision=self.backend.precision(self.settings.train.precision),
+            torch_minor=self.backend.torch_minor,
+            code=Code.of(self.settings),
+        )
+
+    def images_to_train(self) -> list[int]:
+        """For each session, the images that all its epochs pass through the network."""
+        incoming = [len(session.train) for session in self.stream.sessions]
+        earlier = accumulate(incoming, initial=0)
+        return [
+            self.settings.train.passes * (new + min(old, self.settings.memory.size))
+            for new, old in zip(incoming, earlier, strict=False)
+        ]
+
+
+def plan_run(settings: Settings, backend: Backend) -> Run:
+    """Decodes the images if this node has not yet, and refuses a split that they cannot give."""
+    return Run(settings, backend, open_stream(settings.data, settings.evaluate))

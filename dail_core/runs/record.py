@@ -1,0 +1,119 @@
+"""A run's rows in the result tables."""
+
+import json
+import platform
+from collections import defaultdict
+from dataclasses import asdict
+from datetime import UTC, datetime
+from statistics import fmean
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import pyarrow as pa
+
+from dail_core import __version__
+from dail_core.metrics import forgetting_and_transfer
+from dail_core.runs.plan import Run
+from dail_core.runs.stage import Code
+from dail_core.settings.run import FIELDS
+from dail_core.store.files import Files
+from dail_core.store.records import delete_record, read_file, versions, write_record
+from dail_core.store.schema import RUN_TABLES, make_table
+from dail_core.store.stages import Manifest, Row
+
+Status = Literal["running", "finished", "pruned", "failed", "interrupted"]
+
+
+class RunRecord:
+    """Collects a run's sessions and keeps its record in the store up to date."""
+
+    def __init__(self, run: Run, files: Files) -> None:
+        self.run, self.files = run, files
+        self.rows: dict[str, list[Row]] = defaultdict(list)
+        self.last: Manifest | None = None
+        self._written = [name for name in versions(files, "runs", run.id).get(run.id, []) if not _is_final(name)]
+
+    @property
+    def accuracy(self) -> list[float]:
+        return [session["accuracy"] for session in self.rows["sessions"]]
+
+    def add_session(self, fit: Manifest, consolidated: Manifest) -> None:
+        place = {"run_id": self.run.id, "session": len(self.rows["sessions"]) + 1}
+        for table, rows in (fit.rows | consolidated.rows).items():
+            self.rows[table] += (place | row for row in rows)
+        self.rows["sessions"][-1] |= forgetting_and_transfer(self.rows["cells"]) | {
+            "trained_images": fit.trained_images,
+            "seconds": fit.seconds + consolidated.seconds,
+            "peak_memory_mb": max(fit.peak_memory_mb, consolidated.peak_memory_mb),
+            "fit_key": fit.key,
+            "consolidate_key": consolidated.key,
+        }
+        self.last = consolidated
+
+    def write(self, status: Status, error: str | None = None) -> None:
+        losses = {name: pa.float64() for row in self.rows["epochs"] for name in row if name.startswith("loss.")}
+        tables = {name: make_table(name, self.rows[name], losses if name == "epochs" else None) for name in RUN_TABLES}
+        settings = self.run.settings.effective()
+        types = {name: _arrow_type(FIELDS[name].annotation) for name in FIELDS}
+        types |= {name: pa.scalar(value).type for name, value in settings.items() if name not in FIELDS}
+        tables["runs"] = make_table("runs", [self._summary(status, error) | settings], types)
+        name = write_record(self.files, "runs", self.run.id, tables, final=status == "finished", replaces=self._written)
+        self._written = [name]
+
+    def _summary(self, status: Status, error: str | None) -> Row:
+        run, sessions = self.run, self.rows["sessions"]
+        images, code = run.stream.images, Code.of(run.settings)
+        row: Row = {
+            "run_id": run.id,
+            "status": status,
+            "error": error,
+            "sessions_planned": len(run.stream.sessions),
+            "sessions_done": len(sessions),
+            "seconds": sum(session["seconds"] for session in sessions),
+            "images_digest": images.digest,
+            "source_train_images": int((~images.is_test).sum()),
+            "source_classes": len(images.class_names),
+            "source_domains": len(images.domain_names),
+            "split": json.dumps([session.pairs for session in run.stream.sessions]),
+            "code": code.shared,
+            "method_code": code.method,
+            "device": run.backend.device,
+            "precision": run.backend.precision(run.settings.train.precision),
+            "dail_version": __version__,
+            "torch_version": run.backend.torch_version,
+            "python_version": platform.python_version(),
+            "updated": datetime.now(UTC),
+        }
+        if last := self.last:
+            row |= {"hardware": last.hardware, "threads": last.threads, "state": json.dumps(asdict(last.state))}
+        if status == "finished":
+            for metric in ("accuracy", "pair_accuracy"):
+                row |= {
+                    f"average_{metric}": fmean(s[metric] for s in sessions),
+                    f"final_{metric}": sessions[-1][metric],
+                }
+            row |= {metric: sessions[-1][metric] for metric in ("forgetting", "backward_transfer")}
+        return row
+
+
+def finished_accuracy(run: Run, files: Files) -> list[float] | None:
+    """The accuracy after each session, if the store holds the run finished and whole. A damaged record is deleted."""
+    for name in filter(_is_final, versions(files, "runs", run.id).get(run.id, [])):
+        tables = {table: rows for table in ("runs", *RUN_TABLES) if (rows := read_file(files, table, name)) is not None}
+        if len(tables) > len(RUN_TABLES):
+            return [row["accuracy"] for row in tables["sessions"].to_pylist()]
+        delete_record(files, "runs", name)
+    return None
+
+
+def _is_final(name: str) -> bool:
+    return name.split(".")[1] == "1"
+
+
+def _arrow_type(annotation: Any) -> Any:
+    origin, arguments = get_origin(annotation), [kind for kind in get_args(annotation) if kind is not NoneType]
+    if origin in (Annotated, Union, UnionType):
+        return _arrow_type(arguments[0])
+    if origin is tuple:
+        return pa.list_(_arrow_type(arguments[0]))
+    return {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}.get(annotation, pa.string())

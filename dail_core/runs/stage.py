@@ -1,0 +1,63 @@
+"""One unit of work, and the key under which its result is kept."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from dail_core.code import code_digest
+from dail_core.hashing import digest
+from dail_core.settings import Settings, StageKind
+from dail_core.settings.data import DataSettings
+from dail_core.store.state import State
+
+
+@dataclass(frozen=True)
+class Code:
+    shared: str
+    method: str
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Code":
+        """The training code that this process would run."""
+        return cls(code_digest("dail_core.training.compute"), code_digest(f"dail_core.methods.{settings.method.name}"))
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a stage's images are. It is not in the key: their content is."""
+
+    settings: DataSettings
+    evaluate: str
+    position: int
+    """The session's index in the stream."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """All that a worker needs. It is small, so it can be sent to one."""
+
+    kind: StageKind
+    session: int
+    settings: Settings
+    """Only those that act in this stage."""
+    parent: State | None
+    source: Source
+    data_digests: tuple[str, ...]
+    """Of the incoming images and, when consolidating, of the hold-out."""
+    device: str
+    precision: str
+    torch_minor: str
+    code: Code
+
+    @cached_property
+    def key(self) -> str:
+        return digest(
+            self.kind,
+            self.session,
+            self.settings.flat(),
+            self.parent and self.parent.digest,
+            self.data_digests,
+            self.device,
+            self.precision,
+            self.torch_minor,
+            vars(self.code),
+        )
