@@ -22,6 +22,7 @@ def make_split(pairs: Sequence[Pair], settings: DataSettings) -> Split:
     if settings.split == "NC":
         classes = _shuffled([name for name, _ in pairs], settings.order_seed)
         units, usual = [[pair for pair in pairs if pair[0] == name] for name in classes], NC_SESSIONS
+        usual = 10 if len(classes) >= 100 else usual
     elif settings.split == "ND":
         units = _domain_rounds(pairs, settings)
         usual = len(units)

@@ -2,6 +2,14 @@
 
 from dail_core.settings.run import Flat
 
+_CLASS_INCREMENTAL_CIFAR: Flat = {
+    "data.source": "cifar100",
+    "data.class_column": "fine_label",
+    "data.split": "NC",
+    "data.augment": "cifar",
+    "mixture.enabled": False,
+}
+
 PRESETS: dict[str, Flat] = {
     "digits": {
         "data.source": "digits",
@@ -15,4 +23,22 @@ PRESETS: dict[str, Flat] = {
         "data.split": "NCD",
         "data.augment": "cifar",
     },
+    "idigits": {
+        "data.source": "idigits",
+        "data.split": "NCD",
+        "model.backbone": "resnet32",
+        "memory.size": 500,
+        "train.epochs": 70,
+        "train.lr_drops": (48 / 70, 63 / 70),
+    },
+    "idomainnet": {
+        "data.source": "idomainnet",
+        "data.max_classes": 100,
+        "data.split": "NCD",
+        "data.image_size": 112,
+        "data.augment": "domainnet",
+        "train.batch_size": 256,
+    },
+    "cifar100_b0": _CLASS_INCREMENTAL_CIFAR,
+    "cifar100_b50": _CLASS_INCREMENTAL_CIFAR | {"data.first_classes": 50, "data.sessions": 6},
 }
