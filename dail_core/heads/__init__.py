@@ -1,0 +1,1 @@
+"""Heads: the classification loss, prediction and growth. One module for each kind."""

@@ -1,0 +1,172 @@
+"""The paper's head: a von Mises-Fisher mixture for each class."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+from dail_core.heads import vmf
+from dail_core.heads.base import Features, Grouping, Head
+from dail_core.session import Batch, Session
+from dail_core.settings.mixture import MixtureSettings
+
+# A normalised vector turns at a rate of 1 / length². At length 1 the means barely move in a short session.
+MEAN_LENGTH = 0.2
+BALANCE_LR = 0.1
+IMAGES_AT_ONCE = 4096
+
+
+class MixtureHead(Head):
+    """In each class's row of slots come the inherited components, then the new ones, then padding."""
+
+    alive: Tensor
+    inherited: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.means = nn.Parameter(torch.empty(0, 0, 0))
+        self.signed_kappa = nn.Parameter(torch.ones(()))
+        self.register_buffer("alive", torch.empty(0, 0, dtype=torch.bool))
+        self.register_buffer("inherited", torch.empty(0, 0, dtype=torch.bool))
+
+    @property
+    def kappa(self) -> Tensor:
+        return self.signed_kappa.abs()
+
+    @property
+    def unit_means(self) -> Tensor:
+        return F.normalize(self.means, dim=2)
+
+    def scores(self, features: Tensor) -> Tensor:
+        """Eq. 11: the cosine to each class's nearest component."""
+        return vmf.only(self.alive, vmf.cosines(features, self.unit_means)).amax(dim=2)
+
+    def components_per_class(self) -> float:
+        return int(self.alive.sum()) / len(self.alive)
+
+    def parameter_count(self) -> int:
+        return int(self.alive.sum()) * self.means.shape[2] + 1
+
+    @torch.no_grad()
+    def grow(self, session: Session, width: int) -> None:
+        """The expansion. The head as it was stays on as the teacher of Eq. 8."""
+        self.settings = mixture = session.settings.mixture
+        self.intra_weight = torch.zeros_like(self.kappa)
+        self.assigns_in_step = session.settings.train.recipe == "fast"
+        new_classes = session.classes - len(self.means)
+        self.old_means = F.pad(self.unit_means, (0, 0, 0, 0, 0, new_classes))
+        self.old_kappa = self.kappa.clone()
+
+        kept = F.pad(self.alive.sum(dim=1), (0, new_classes))
+        counts = kept + mixture.m * (session.is_incoming if mixture.expand_reduce else kept == 0)
+        slots = torch.arange(int(counts.max()), device=counts.device)
+        self.alive, self.inherited = slots < counts[:, None], slots < kept[:, None]
+        old = F.pad(self.old_means, (0, width - self.means.shape[2], 0, len(slots) - self.means.shape[1]))
+        random = F.normalize(torch.randn(old.shape), dim=2).to(old)
+        self.means = nn.Parameter(MEAN_LENGTH * torch.where(self.inherited[..., None], old, random))
+
+    def start_epoch(self, session: Session, epoch: int, features: Features) -> Tensor:
+        mixture, train = self.settings, session.settings.train
+        warmup = 0 if mixture.lambda_shape == "constant" else mixture.lambda_warmup
+        weight = mixture.lambda_max * vmf.lambda_share(
+            epoch * train.epochs / train.passes, warmup, mixture.lambda_shape
+        )
+        self.intra_weight.fill_(weight)
+        if weight == 0 or self.assigns_in_step:
+            return super().start_epoch(session, epoch, features)
+        return self._e_step(session, features())
+
+    def readings(self) -> dict[str, float]:
+        return {"lambda": float(self.intra_weight), "kappa": float(self.kappa.detach())}
+
+    def losses(self, features: Tensor, batch: Batch) -> dict[str, Tensor]:
+        """Eq. 10, term by term."""
+        unit_means, labels = self.unit_means, batch.labels
+        logits = self.kappa * vmf.cosines(features, unit_means)
+        own, components = vmf.of_class(logits, labels), batch.components
+        if self.assigns_in_step:
+            components = vmf.only(self._choices(self.settings, labels, batch.is_exemplar), own).argmax(dim=1)
+        losses = {
+            "inter": F.cross_entropy(vmf.class_logits(logits, self.alive), labels),
+            "intra": self.intra_weight * vmf.intra_class_loss(own, self.alive[labels], components),
+            "regulariser": self.settings.eta * vmf.cluster_regulariser(unit_means, self.alive),
+        }
+        if old_slots := self.old_means.shape[1]:
+            old = self.old_kappa * vmf.of_class(vmf.cosines(batch.old_features, self.old_means), labels)
+            drift = vmf.divergence(own[:, :old_slots], old, self.inherited[labels, :old_slots]) * batch.is_exemplar
+            count = batch.is_exemplar.sum().clamp(min=1) if self.settings.distil_over == "memory" else len(labels)
+            losses["distillation"] = self.settings.beta * drift.sum() / count
+        return losses
+
+    def nearest_components(self, features: Tensor, labels: Tensor) -> Tensor:
+        return self._nearest(features, labels, self.alive[labels])
+
+    def _e_step(self, session: Session, features: Tensor) -> Tensor:
+        choices = self._choices(session.settings.mixture, session.labels, session.is_exemplar)
+        return self._nearest(features, session.labels, choices)
+
+    def _choices(self, mixture: MixtureSettings, labels: Tensor, is_exemplar: Tensor) -> Tensor:
+        """Under Eq. 4 a trained component is always nearer than a random one, and so swallows a new domain."""
+        if mixture.expand_reduce and mixture.e_step == "anchored":
+            return self.alive[labels] & (self.inherited[labels] == is_exemplar[:, None])
+        return self.alive[labels]
+
+    @torch.no_grad()
+    def _nearest(self, features: Tensor, labels: Tensor, choices: Tensor) -> Tensor:
+        """Eq. 4, among the given slots of each image's class."""
+        unit_means = self.unit_means
+        parts = zip(features.split(IMAGES_AT_ONCE), labels.split(IMAGES_AT_ONCE), strict=True)
+        own = torch.cat([vmf.of_class(vmf.cosines(part, unit_means), classes) for part, classes in parts])
+        return vmf.only(choices, own).argmax(dim=1)
+
+    @torch.no_grad()
+    def reduce(self, session: Session, features: Tensor) -> Grouping:
+        """Drops the components that no image chose, and merges the others."""
+        from dail_core.heads.reduction import merge_components
+
+        chosen = self._e_step(session, features)
+        if not session.settings.mixture.expand_reduce:
+            return Grouping(chosen, {})
+        members = torch.bincount(session.labels * self.alive.shape[1] + chosen, minlength=self.alive.numel())
+        members = members.view_as(self.alive).cpu()
+        unit_means, alive, inherited = self.unit_means.cpu().double(), self.alive.cpu(), self.inherited.cpu()
+
+        means, renumbered = [], torch.zeros_like(members)
+        rows: dict[str, list[dict[str, Any]]] = {"components": [], "merges": []}
+        for label, counts in enumerate(members):
+            # A class without a single image has no evidence against any of its components.
+            slots = (counts if counts.any() else alive[label]).nonzero()[:, 0]
+            merged = merge_components(
+                unit_means[label, slots].numpy(), counts[slots].clamp(min=1).numpy(), session.settings.mixture.delta
+            )
+            means.append(torch.from_numpy(merged.means))
+            renumbered[label, slots] = torch.from_numpy(merged.groups)
+            rows["components"] += (
+                {"class": label, "component": slot, "inherited": is_old, "members": count, "merged_into": group}
+                for slot, is_old, count, group in zip(
+                    *(values.tolist() for values in (slots, inherited[label, slots], counts[slots], merged.groups)),
+                    strict=True,
+                )
+            )
+            rows["merges"] += (
+                {"class": label, "left": int(left), "right": int(right), "distance": distance, "size": int(size)}
+                for left, right, distance, size in merged.linkage.tolist()
+            )
+        self.means = nn.Parameter(MEAN_LENGTH * pad_sequence(means, batch_first=True).to(self.means))
+        self.alive = self.means.any(dim=2)
+        self.inherited = self.alive.clone()
+        return Grouping(renumbered.to(chosen.device)[session.labels, chosen], rows)
+
+    def balance(self, session: Session, features: Tensor, labels: Tensor) -> None:
+        """Tunes the means alone, at half of κ so that exemplars that are already right still pull."""
+        if len(labels.unique()) < session.classes:
+            return  # a class with no exemplar would only be pushed away
+        optimiser = torch.optim.SGD([self.means], lr=BALANCE_LR, momentum=0.9)
+        kappa = self.kappa.detach() / 2
+        for _ in range(session.settings.mixture.balance_steps):
+            optimiser.zero_grad()
+            logits = vmf.class_logits(kappa * vmf.cosines(features, self.unit_means), self.alive)
+            F.cross_entropy(logits, labels).backward()
+            optimiser.step()

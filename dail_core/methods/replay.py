@@ -1,0 +1,7 @@
+"""Replay: fine-tune on the incoming images and the memory."""
+
+from dail_core.methods.base import Method
+
+
+class Replay(Method):
+    replayable = True

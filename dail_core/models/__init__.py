@@ -1,0 +1,1 @@
+"""Feature extractors, and the model that joins them to a head."""

@@ -1,0 +1,49 @@
+"""Convolution, BatchNorm, shortcut and ReLU as one unit, which a frozen network runs as one kernel."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+
+class ConvUnit(nn.Module):
+    def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1, *, relu: bool = True) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
+        self.norm = nn.BatchNorm2d(outputs)
+        self.relu = relu
+        nn.init.kaiming_normal_(self.conv.weight, mode="fan_out", nonlinearity="relu")
+
+    def forward(self, inputs: Tensor, shortcut: Tensor | None = None) -> Tensor:
+        return _finish(self.norm(self.conv(inputs)), shortcut, self.relu)
+
+
+class FoldedUnit(nn.Module):
+    """A `ConvUnit` in evaluation mode, with its BatchNorm folded into the weights."""
+
+    def __init__(self, unit: ConvUnit, dtype: torch.dtype) -> None:
+        super().__init__()
+        conv, norm = unit.conv, unit.norm
+        assert norm.running_mean is not None and norm.running_var is not None  # noqa: PT018
+        weight, bias = fuse_conv_bn_weights(
+            conv.weight, None, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+        )
+        self.weight = weight.detach().to(dtype, memory_format=torch.channels_last)
+        self.bias = bias.detach().to(dtype)
+        self.geometry = (conv.stride, [conv.kernel_size[0] // 2] * 2, conv.dilation, conv.groups)
+        self.relu = unit.relu
+        # cuDNN fuses only what tensor cores can take: half precision, channels in eights.
+        self.is_fused = unit.relu and weight.is_cuda and dtype != torch.float32 and conv.in_channels % 8 == 0
+
+    def forward(self, inputs: Tensor, shortcut: Tensor | None = None) -> Tensor:
+        if not self.is_fused:
+            return _finish(F.conv2d(inputs, self.weight, self.bias, *self.geometry), shortcut, self.relu)
+        if shortcut is None:
+            return torch.cudnn_convolution_relu(inputs, self.weight, self.bias, *self.geometry)
+        return torch.cudnn_convolution_add_relu(inputs, self.weight, shortcut, 1.0, self.bias, *self.geometry)
+
+
+def _finish(outputs: Tensor, shortcut: Tensor | None, relu: bool) -> Tensor:
+    if shortcut is not None:
+        outputs += shortcut
+    return outputs.relu_() if relu else outputs

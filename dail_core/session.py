@@ -1,0 +1,52 @@
+"""What heads and methods are told about a session. Domain labels are not part of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from dail_core.hashing import derive_seed
+from dail_core.settings import Settings
+
+
+@dataclass(frozen=True)
+class Session:
+    number: int
+    """Counts from 1."""
+    settings: Settings
+    """Only those that act in the current stage."""
+    classes: int
+    """How many have been seen, this session's included. Labels are given in order of arrival."""
+    old_classes: int
+    """How many had been seen when the stage began: when fitting, labels from here on are new."""
+    labels: Tensor
+    """Of the incoming images, then of the memory's."""
+    is_exemplar: Tensor
+
+    @cached_property
+    def is_incoming(self) -> Tensor:
+        """For each class, whether this session brings images of it."""
+        return torch.bincount(self.labels[~self.is_exemplar], minlength=self.classes) > 0
+
+    def seed(self, purpose: str, epoch: int = 0) -> None:
+        """Makes torch's next random numbers depend on the run's seed and on these arguments alone."""
+        seed = derive_seed(self.settings.seed, self.number, epoch, purpose)
+        torch.default_generator.manual_seed(seed)
+        if self.labels.is_cuda:
+            torch.cuda.manual_seed(seed)
+
+
+class Batch(NamedTuple):
+    """The tensors of one step. Those that the run does not need have no columns."""
+
+    inputs: Tensor
+    labels: Tensor
+    is_exemplar: Tensor
+    components: Tensor
+    """The last E-step's choice within each image's class."""
+    old_features: Tensor
+    """From the model as the last session left it. Under DER these are the frozen extractors' features."""
+    old_summary: Tensor
+    """The method's `summarise` of that model's output."""
