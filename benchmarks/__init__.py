@@ -1,0 +1,1 @@
+"""Timings of dail beside its peers, on equal work."""

@@ -1,0 +1,107 @@
+"""The optimised path against the plain one of the benchmarks."""
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load
+from torchvision.transforms import functional as TF
+
+import dail
+from benchmarks.plain import PlainRun
+from dail_core.models import networks
+from dail_core.models.frozen import Frozen
+from dail_core.settings import PRESETS, resolve
+from dail_core.store.blobs import read_blob
+from dail_core.training import augment, batches, features, inputs
+from tests.support import TINY
+
+TWO_SESSIONS = TINY | {"data.sessions": 2, "data.split": "NCD", "train.lr": 0.01}
+
+
+@pytest.mark.parametrize("mixture", [True, False])
+@pytest.mark.parametrize("method", ["replay", "der"])
+def test_losses_and_trained_weights_equal_the_plain_path(method, mixture, tmp_path):
+    settings = TWO_SESSIONS | {"method.name": method, "mixture.enabled": mixture}
+    result = dail.run("digits", settings, store=tmp_path, device="cpu", quiet=True)
+    plain = PlainRun(resolve(PRESETS["digits"], settings), "cpu", loader_workers=0)
+
+    assert plain.run() == pytest.approx(result.accuracy, abs=0.3)
+    results = dail.load(tmp_path)
+    for row, expected in zip(results.epochs.to_pylist(), plain.epoch_losses, strict=True):
+        assert {name: row[f"loss.{name}"] for name in expected} == pytest.approx(expected, rel=2e-3, abs=1e-5)
+    # Equal weights after every step's update mean equal gradients.
+    weights = load(read_blob(results.files, results.state(result.run_id).extractors[-1]))
+    torch.testing.assert_close(weights, plain.extractors[-1].state_dict(), rtol=1e-2, atol=2e-3)
+
+
+@pytest.mark.parametrize("build", [networks.small, networks.resnet32, lambda: networks.resnet18(32, last_relu=True)])
+def test_a_folded_network_gives_the_same_features_whatever_the_batch(build):
+    torch.manual_seed(0)
+    network, images = build(), torch.randn(70, 3, 8, 8).contiguous(memory_format=torch.channels_last)
+    network(images)
+    folded = Frozen(network, torch.float32)
+
+    torch.testing.assert_close(folded(images), network.eval()(images).features, rtol=1e-4, atol=1e-4)
+    assert torch.equal(folded(images)[61:66], folded(images[61:66]))
+
+
+def test_a_stored_extractor_never_sees_an_image_twice(tmp_path, monkeypatch):
+    seen, run_over = [], features.run_over
+
+    def spy(network, images, places):
+        seen.extend((network.digest, image) for image in images.ids[places.numpy()].tolist())
+        return run_over(network, images, places=places)
+
+    monkeypatch.setattr(features, "run_over", spy)
+    dail.run("digits", TINY | {"seed": 404}, store=tmp_path, device="cpu", quiet=True)
+
+    assert len({digest for digest, _ in seen}) == 4
+    assert len(seen) == len(set(seen))
+
+
+def test_streamed_images_give_the_same_run_as_resident_ones(tmp_path, monkeypatch):
+    settings = TWO_SESSIONS | {"data.augment": "cifar"}
+    run_id = dail.run("digits", settings, store=tmp_path / "resident", device="cpu", quiet=True).run_id
+    monkeypatch.setattr(inputs, "LARGEST_RESIDENT_BYTES", 0)
+    dail.run("digits", settings, store=tmp_path / "streamed", device="cpu", quiet=True)
+
+    assert dail.load(tmp_path / "streamed").state(run_id) == dail.load(tmp_path / "resident").state(run_id)
+
+
+@pytest.mark.parametrize(
+    ("images", "sizes"), [(5, [5]), (128, [128]), (129, [129]), (200, [128, 72]), (256, [128, 128]), (260, [128, 132])]
+)
+def test_an_epoch_is_one_pass_without_a_tiny_batch(images, sizes):
+    assert batches.batch_sizes(images, 128) == sizes
+
+
+def test_cifar_augmentation_is_a_crop_a_flip_and_a_brightness_of_each_images_own():
+    torch.manual_seed(0)
+    image = torch.randint(1, 200, (1, 8, 8, 3), dtype=torch.uint8)
+    padded = TF.pad(augment.as_floats(image)[0], [4])
+    crops = [TF.crop(padded, top, left, 8, 8) for top in range(9) for left in range(9)]
+    candidates = torch.stack([*crops, *map(TF.hflip, crops)]).flatten(1)
+
+    views = augment.crop_flip_brighten(image.expand(2000, -1, -1, -1)).flatten(1)
+    fit, chosen = (torch.nn.functional.normalize(views) @ torch.nn.functional.normalize(candidates).T).max(dim=1)
+    brightness = views.norm(dim=1) / candidates[chosen].norm(dim=1)
+
+    assert fit.min() > 0.99999
+    assert len(chosen.unique()) == len(candidates)
+    assert (brightness.min(), brightness.max()) == pytest.approx((1 - 63 / 255, 1 + 63 / 255), abs=0.01)
+
+
+def test_resized_crops_lie_inside_the_image_and_half_are_flipped():
+    torch.manual_seed(0)
+    ramp = torch.arange(64, dtype=torch.uint8) * 4
+    image = torch.stack([ramp.expand(64, 64), ramp[:, None].expand(64, 64), ramp.expand(64, 64)], dim=2)
+
+    views = augment.resized_crop_flip(image.expand(500, -1, -1, -1)) * 255 / 4
+    # Measured between inner pixels, since the outermost may be clamped to the border.
+    width = (views[:, 0, 0, -5] - views[:, 0, 0, 4]).numpy() / 55
+    height = (views[:, 1, -5, 0] - views[:, 1, 4, 0]).numpy() / 55
+
+    assert 0.4 < (width < 0).mean() < 0.6
+    assert 0.079 < np.abs(width * height).min() < 0.1
+    assert 0.9 < np.abs(width * height).max() < 1.001
+    assert np.all((np.abs(width / height) > 0.749) & (np.abs(width / height) < 1.334))
