@@ -12,7 +12,7 @@ from dail_core.session import Session
 def select_exemplars(session: Session, features: Tensor, groups: Tensor) -> Tensor:
     """The places, among the session's images, of the new memory. Each class's best exemplars come first."""
     memory, labels, groups = session.settings.memory, session.labels.cpu(), groups.cpu()
-    quotas = share_out(memory.size, torch.bincount(labels, minlength=session.classes))
+    quotas = share_out(memory.size, torch.bincount(labels, minlength=session.classes).clamp(0, memory.per_class))
     kept = []
     for rows, quota, is_incoming in zip(
         _split_by(labels, session.classes), quotas.tolist(), session.is_incoming.tolist(), strict=True

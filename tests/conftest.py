@@ -9,6 +9,8 @@ settings.load_profile("seeded")
 
 # The suite runs two files at a time; results on a CPU also depend on the thread count.
 os.environ["OMP_NUM_THREADS"] = "1"
+# No test may reach a real download host.
+os.environ["DAIL_MIRROR"] = "http://127.0.0.1:9/"
 
 
 @pytest.fixture(scope="session", autouse=True)
