@@ -32,6 +32,7 @@ class Head(nn.Module):
         raise NotImplementedError
 
     def losses(self, features: Tensor, batch: Batch) -> dict[str, Tensor]:
+        """Weighted terms, by name. The one that tells classes apart comes first."""
         return {"classification": F.cross_entropy(self.scores(features), batch.labels)}
 
     def start_epoch(self, session: Session, epoch: int, features: Features) -> Tensor:

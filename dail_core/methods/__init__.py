@@ -1,1 +1,1 @@
-"""One module for each method, named as in `method.name`, holding only what sets that method apart."""
+"""One module for each method, named as in `method.name` and holding only what sets it apart, and shared parts."""

@@ -7,12 +7,12 @@ from torch.nn import functional as F
 from dail_core.heads.base import Features, Head
 from dail_core.heads.linear import LinearHead
 from dail_core.methods.base import Method
+from dail_core.methods.retraining import retrain
 from dail_core.models.extractor import Output
 from dail_core.models.model import Model
 from dail_core.session import Batch
 
 RETRAINING_RATES = [0.1] * 15 + [0.01] * 15
-RETRAINING_BATCH = 128
 
 
 class Der(Method):
@@ -45,11 +45,9 @@ class Der(Method):
             return
         balanced = torch.cat([rows[torch.randperm(len(rows))[:smallest]] for rows in by_class])
         head.reset(self.session.classes, features.shape[1])
-        optimiser = torch.optim.SGD(head.parameters(), momentum=0.9, weight_decay=0.0005)
-        for rate in RETRAINING_RATES:
-            optimiser.param_groups[0]["lr"] = rate
-            for rows in balanced[torch.randperm(len(balanced))].split(RETRAINING_BATCH):
-                optimiser.zero_grad()
-                logits = head.scores(features[rows]) / self.session.settings.method.temperature
-                F.cross_entropy(logits, labels[rows]).backward()
-                optimiser.step()
+        temperature = self.session.settings.method.temperature
+
+        def loss_of(rows: Tensor) -> Tensor:
+            return F.cross_entropy(head.scores(features[rows]) / temperature, labels[rows])
+
+        retrain(head.weight, balanced, RETRAINING_RATES, loss_of)
