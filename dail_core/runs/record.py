@@ -17,9 +17,9 @@ from dail_core.runs.plan import Run
 from dail_core.runs.stage import Code
 from dail_core.settings.run import FIELDS
 from dail_core.store.files import Files
-from dail_core.store.records import delete_record, read_file, versions, write_record
+from dail_core.store.records import delete_record, read_file, run_versions, write_record
 from dail_core.store.schema import RUN_TABLES, make_table
-from dail_core.store.stages import Manifest, Row
+from dail_core.store.stages import Manifest, Row, has_lost_weights
 
 Status = Literal["running", "finished", "pruned", "failed", "interrupted"]
 
@@ -31,11 +31,10 @@ class RunRecord:
         self.run, self.files = run, files
         self.rows: dict[str, list[Row]] = defaultdict(list)
         self.last: Manifest | None = None
-        self._written = [name for name in versions(files, "runs", run.id).get(run.id, []) if not _is_final(name)]
 
     @property
-    def accuracy(self) -> list[float]:
-        return [session["accuracy"] for session in self.rows["sessions"]]
+    def sessions(self) -> list[Row]:
+        return self.rows["sessions"]
 
     def add_session(self, fit: Manifest, consolidated: Manifest) -> None:
         place = {"run_id": self.run.id, "session": len(self.rows["sessions"]) + 1}
@@ -57,8 +56,8 @@ class RunRecord:
         types = {name: _arrow_type(FIELDS[name].annotation) for name in FIELDS}
         types |= {name: pa.scalar(value).type for name, value in settings.items() if name not in FIELDS}
         tables["runs"] = make_table("runs", [self._summary(status, error) | settings], types)
-        name = write_record(self.files, "runs", self.run.id, tables, final=status == "finished", replaces=self._written)
-        self._written = [name]
+        older = run_versions(self.files, self.run.id)
+        write_record(self.files, "runs", self.run.id, tables, final=status == "finished", replaces=older)
 
     def _summary(self, status: Status, error: str | None) -> Row:
         run, sessions = self.run, self.rows["sessions"]
@@ -96,14 +95,31 @@ class RunRecord:
         return row
 
 
-def finished_accuracy(run: Run, files: Files) -> list[float] | None:
-    """The accuracy after each session, if the store holds the run finished and whole. A damaged record is deleted."""
-    for name in filter(_is_final, versions(files, "runs", run.id).get(run.id, [])):
-        tables = {table: rows for table in ("runs", *RUN_TABLES) if (rows := read_file(files, table, name)) is not None}
-        if len(tables) > len(RUN_TABLES):
-            return [row["accuracy"] for row in tables["sessions"].to_pylist()]
+def finished_sessions(run: Run, files: Files) -> list[Row] | None:
+    """The run's rows of `sessions`, if the store holds it finished and whole. A damaged record is deleted."""
+    for name in filter(_is_final, run_versions(files, run.id)):
+        # Without its head, a version may still be being written.
+        if files.size(f"tables/runs/{name}") is None:
+            continue
+        if tables := _read_whole(files, name):
+            sessions = tables["sessions"].to_pylist()
+            return None if has_lost_weights(files, sessions[-1]["consolidate_key"]) else sessions
         delete_record(files, "runs", name)
     return None
+
+
+def mark_stopped(files: Files, run_id: str, status: Status, error: str | None = None) -> None:
+    """Closes the record of a run whose own process could not."""
+    names = run_versions(files, run_id)
+    tables = next(filter(None, (_read_whole(files, name) for name in names)), None)
+    if tables and (row := tables["runs"].to_pylist()[0])["status"] == "running":
+        tables["runs"] = pa.Table.from_pylist([row | {"status": status, "error": error}], tables["runs"].schema)
+        write_record(files, "runs", run_id, tables, final=False, replaces=names)
+
+
+def _read_whole(files: Files, name: str) -> dict[str, pa.Table] | None:
+    tables = {table: rows for table in ("runs", *RUN_TABLES) if (rows := read_file(files, table, name)) is not None}
+    return tables if len(tables) > len(RUN_TABLES) else None
 
 
 def _is_final(name: str) -> bool:

@@ -1,17 +1,17 @@
 """Walking a run's stages. The command, Tune's trials and the tests all go through `walk`."""
 
 import contextlib
-from collections.abc import Callable, Generator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from dail_core.errors import DailError, DamagedFile
 from dail_core.progress import Advance, unwatched
 from dail_core.runs.plan import Run
-from dail_core.runs.record import RunRecord, Status, finished_accuracy
+from dail_core.runs.record import RunRecord, Status, finished_sessions
 from dail_core.runs.stage import Stage
 from dail_core.store.files import Files
-from dail_core.store.stages import Manifest, find_stage
+from dail_core.store.stages import Manifest, Row, find_stage
 
 Compute = Callable[[Stage], tuple[Manifest, bool]]
 """Gets a stage that the store lacks done. The flag says whether it was computed for this caller."""
@@ -26,6 +26,8 @@ class RunResult:
     trained_images: int = 0
     """What this call trained, as opposed to what it found in the store."""
     train_seconds: float = 0.0
+    seconds: float = 0.0
+    """What all its stages took, whoever computed them."""
     error: str | None = None
 
     @property
@@ -39,24 +41,37 @@ class RunResult:
     def to_json(self) -> dict[str, object]:
         return vars(self) | {"average_accuracy": self.average_accuracy, "final_accuracy": self.final_accuracy}
 
+    def take(self, sessions: Sequence[Row]) -> None:
+        self.accuracy = [session["accuracy"] for session in sessions]
+        self.seconds = sum(session["seconds"] for session in sessions)
+
+
+def stored_result(run: Run, files: Files) -> RunResult | None:
+    """The result of a run that the store holds finished."""
+    if not (sessions := finished_sessions(run, files)):
+        return None
+    result = RunResult(run.id, "finished")
+    result.take(sessions)
+    return result
+
 
 def walk(run: Run, files: Files, compute: Compute) -> Generator[RunResult, None, None]:
     """Yields the result so far after each session, and records it in the store.
 
     The last result is `finished`. An error is recorded and raised; closing the generator early records `pruned`.
     """
-    result = RunResult(run.id)
-    if accuracy := finished_accuracy(run, files):
-        for done in range(1, len(accuracy) + 1):
-            yield RunResult(run.id, "finished" if done == len(accuracy) else "running", accuracy[:done])
+    if stored := stored_result(run, files):
+        for done in range(1, len(stored.accuracy)):
+            yield RunResult(run.id, accuracy=stored.accuracy[:done])
+        yield stored
         return
 
-    record = RunRecord(run, files)
+    result, record = RunResult(run.id), RunRecord(run, files)
 
     def obtain(stage: Stage) -> Manifest:
         if found := find_stage(files, stage.key):
             return found
-        if stage.kind == "fit":
+        if stage.kind == "fit" or stage.session == 1:
             record.write("running")
         manifest, computed = compute(stage)
         if computed:
@@ -64,13 +79,21 @@ def walk(run: Run, files: Files, compute: Compute) -> Generator[RunResult, None,
             result.train_seconds += manifest.seconds
         return manifest
 
-    sessions = len(run.stream.sessions)
+    planned = len(run.stream.sessions)
+    damaged: set[str] = set()
     try:
-        for session in range(1, sessions + 1):
-            fit = obtain(run.stage("fit", session, record.last.state if record.last else None))
-            record.add_session(fit, obtain(run.stage("consolidate", session, fit.state)))
-            result.accuracy = record.accuracy
-            if session < sessions:
+        while (session := len(record.sessions) + 1) <= planned:
+            try:
+                fit = obtain(run.stage("fit", session, record.last.state if record.last else None))
+                record.add_session(fit, obtain(run.stage("consolidate", session, fit.state)))
+            except DamagedFile as error:
+                # Reading a damaged blob removes it, so walking again from the start recomputes what it held.
+                if str(error) in damaged:
+                    raise
+                damaged.add(str(error))
+                record = RunRecord(run, files)
+            if len(result.accuracy) < len(record.sessions) < planned:
+                result.take(record.sessions)
                 yield result
     except BaseException as stop:
         # A store that cannot be written must not hide why the run stopped.
@@ -81,8 +104,20 @@ def walk(run: Run, files: Files, compute: Compute) -> Generator[RunResult, None,
                 record.write("pruned" if isinstance(stop, GeneratorExit) else "interrupted")
         raise
     record.write("finished")
+    result.take(record.sessions)
     result.status = "finished"
     yield result
+
+
+def walk_or_fail(run: Run, files: Files, compute: Compute) -> Generator[RunResult, None, None]:
+    """As `walk`, for a run among many: an error ends it with a `failed` result."""
+    result = RunResult(run.id)
+    try:
+        with contextlib.closing(walk(run, files, compute)) as results:
+            for result in results:
+                yield result
+    except Exception as error:
+        yield replace(result, status="failed", error=describe(error))
 
 
 def describe(error: BaseException) -> str:
@@ -101,14 +136,6 @@ def compute_here(files: Files, threads: int | None = None, advance: Advance = un
 def walk_to_end(
     run: Run, files: Files, compute: Compute, after_session: Callable[[RunResult], None] = lambda result: None
 ) -> RunResult:
-    """Walks the whole run. Reading a damaged blob removes it, so walking again recomputes what it held."""
-    damaged: set[str] = set()
-    while True:
-        try:
-            for result in walk(run, files, compute):
-                after_session(result)
-            return result
-        except DamagedFile as error:
-            if str(error) in damaged:
-                raise
-            damaged.add(str(error))
+    for result in walk(run, files, compute):
+        after_session(result)
+    return result

@@ -2,7 +2,8 @@
 
 A *record* is what one owner (a run, a sweep, a trial) holds in the tables: one file in its head table, and a file of
 the same name in each table that belongs to it. A new version is written under a new name, head last, and only then
-are older versions deleted. The greatest name whose head is readable is the current one.
+are older versions deleted. The greatest name whose head is readable is the current one. An index of empty files,
+one folder for each run, finds a run's versions without listing every run's.
 """
 
 from collections.abc import Iterable, Mapping
@@ -28,6 +29,7 @@ def write_record(
 ) -> str:
     """Writes a version and returns its name. A final version outranks every one that is not, however new."""
     name = f"{owner}.{int(final)}.{unique_name()}.parquet"
+    index_record(files, head, name)
     for table in (*tables_under(head), head):
         if table in tables:
             sink = pa.BufferOutputStream()
@@ -42,6 +44,19 @@ def write_record(
 def delete_record(files: Files, head: str, name: str) -> None:
     for table in (head, *tables_under(head)):
         files.delete(f"tables/{table}/{name}")
+    if head == "runs":
+        files.delete(f"index/{owner_of(name)}/{name}")
+
+
+def index_record(files: Files, head: str, name: str) -> None:
+    """Comes before the record's own files, so that what a killed writer leaves behind is found and replaced."""
+    if head == "runs":
+        files.write(f"index/{owner_of(name)}/{name}", b"")
+
+
+def run_versions(files: Files, run_id: str) -> list[str]:
+    """The versions of one run, whole or not, the preferred one first."""
+    return list(reversed(files.sizes(f"index/{run_id}")))
 
 
 def versions(files: Files, head: str, prefix: str = "") -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """Finished stages, kept under their key and never changed."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -35,6 +36,17 @@ def publish_stage(files: Files, manifest: Manifest) -> Manifest:
 
 def find_stage(files: Files, key: str) -> Manifest | None:
     """The oldest manifest under the key that is whole and has all its blobs."""
+    whole = (found for found in read_manifests(files, key) if all(blob.is_in(files) for blob in found.state.blobs))
+    return next(whole, None)
+
+
+def has_lost_weights(files: Files, key: str) -> bool:
+    """Whether the stage was published here and is damaged. Merged results never had their weights here."""
+    return bool(files.sizes(f"stages/{key}")) and find_stage(files, key) is None
+
+
+def read_manifests(files: Files, key: str) -> Iterator[Manifest]:
+    """The whole manifests under the key, oldest first."""
     for name in files.sizes(f"stages/{key}"):
         try:
             content = files.read(f"stages/{key}/{name}")
@@ -42,7 +54,4 @@ def find_stage(files: Files, key: str) -> Manifest | None:
             continue
         if name.endswith(f".{digest_bytes(content)}.json"):
             fields = json.loads(content)
-            manifest = Manifest(**fields | {"state": State.from_json(fields["state"])})
-            if all(blob.is_in(files) for blob in manifest.state.blobs):
-                return manifest
-    return None
+            yield Manifest(**fields | {"state": State.from_json(fields["state"])})

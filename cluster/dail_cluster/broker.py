@@ -1,0 +1,168 @@
+"""Hands each wanted stage to one lane, however many trials wait for it. A lane is one Ray Train job."""
+
+import asyncio
+import contextlib
+import itertools
+import time
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from dail_core.errors import BadInput, DailError, DamagedFile, Diverged
+from dail_core.runs.stage import Stage
+from dail_core.store.stages import Manifest
+
+ATTEMPTS = 3
+IDLE_SECONDS = 30.0
+"""A lane takes seconds to start, so it outwaits the short gaps between one trial and the next."""
+
+RunLane = Callable[[int, int], Awaitable[str | None]]
+"""Runs a lane, given its number and its width, until it ends. Returns why it broke, if it did."""
+
+
+@dataclass(eq=False)
+class _Task:
+    stage: Stage
+    outcome: asyncio.Future[Manifest | DailError]
+    waiters: int = 0
+    attempts: int = 0
+    is_claimed: bool = False
+
+    @property
+    def width(self) -> int:
+        return self.stage.settings.train.workers
+
+
+@dataclass
+class _Lane:
+    width: int
+    followers: dict[int, asyncio.Queue[Stage | None]]
+    """For each rank but the first, the stages that it takes part in."""
+    task: _Task | None = None
+    has_started: bool = False
+    is_leaving: bool = False
+    idle_since: float = field(default_factory=time.monotonic)
+
+
+class Broker:
+    """Knows nothing of Ray: `run_lane` starts workers, which then call `take` and `finish`."""
+
+    def __init__(self, run_lane: RunLane, capacity: int, idle_seconds: float = IDLE_SECONDS) -> None:
+        self._run_lane, self._capacity, self._idle_seconds = run_lane, capacity, idle_seconds
+        self._tasks: dict[str, _Task] = {}
+        self._queue: deque[_Task] = deque()
+        self._lanes: dict[int, _Lane] = {}
+        self._numbers = itertools.count()
+        self._watchers: set[asyncio.Task[None]] = set()
+        self._changed = asyncio.Event()
+        self._false_starts = self._images = 0
+        self._is_closed = False
+
+    async def request(self, stage: Stage) -> tuple[Manifest | DailError, bool]:
+        """The stage's manifest or error, and whether this caller is the one to count its training."""
+        if (task := self._tasks.get(stage.key)) is None:
+            task = self._tasks[stage.key] = _Task(stage, asyncio.get_running_loop().create_future())
+            self._queue.append(task)
+            self._adjust()
+        task.waiters += 1
+        try:
+            outcome = await asyncio.shield(task.outcome)
+        finally:
+            task.waiters -= 1
+            if not task.waiters and task in self._queue:
+                self._queue.remove(task)
+                del self._tasks[stage.key]
+        is_first, task.is_claimed = not task.is_claimed, True
+        return outcome, is_first
+
+    async def take(self, number: int, rank: int = 0) -> Stage | None:
+        """The next stage for one worker of a lane, or None when it should leave."""
+        lane = self._lanes[number]
+        if rank:
+            return await lane.followers[rank].get()
+        lane.has_started, lane.idle_since, self._false_starts = True, time.monotonic(), 0
+        while not (task := next((task for task in self._queue if task.width == lane.width), None)):
+            patience = lane.idle_since + self._idle_seconds - time.monotonic()
+            if self._is_closed or patience <= 0 or self._is_in_the_way():
+                lane.is_leaving = True
+                break
+            self._changed.clear()
+            await _at_most(patience, self._changed.wait())
+        if task:
+            self._queue.remove(task)
+            lane.task, task.attempts = task, task.attempts + 1
+        if not task or task.stage.kind == "fit":
+            for follower in lane.followers.values():
+                follower.put_nowait(task.stage if task else None)
+        return task.stage if task else None
+
+    async def finish(self, number: int, key: str, outcome: Manifest | DailError, *, leaving: bool = False) -> None:
+        lane = self._lanes[number]
+        lane.is_leaving |= leaving
+        if (task := lane.task) and task.stage.key == key:
+            lane.task = None
+            self._conclude(task, outcome)
+            self._adjust()
+
+    async def advance(self, images: int) -> None:
+        self._images += images
+
+    async def poll(self, capacity: int) -> int:
+        """Takes the cluster's present room for workers. Returns the images trained since the last call."""
+        if capacity != self._capacity:
+            self._capacity = capacity
+            self._adjust()
+        images, self._images = self._images, 0
+        return images
+
+    async def close(self) -> None:
+        self._is_closed = True
+        self._queue.clear()
+        self._changed.set()
+
+    def _conclude(self, task: _Task, outcome: Manifest | DailError) -> None:
+        may_pass = isinstance(outcome, DailError) and not isinstance(outcome, Diverged | DamagedFile | BadInput)
+        if may_pass and task.attempts < ATTEMPTS and task.waiters:
+            self._queue.appendleft(task)
+        else:
+            del self._tasks[task.stage.key]
+            task.outcome.set_result(outcome)
+
+    def _adjust(self) -> None:
+        """Starts a lane for each queued stage that no free lane will take, as far as there is room."""
+        self._changed.set()
+        free = Counter(lane.width for lane in self._lanes.values() if not lane.task and not lane.is_leaving)
+        for task in self._queue:
+            if free[task.width]:
+                free[task.width] -= 1
+            elif not self._is_closed and (not self._lanes or self._room() >= task.width):
+                number = next(self._numbers)
+                self._lanes[number] = _Lane(task.width, {rank: asyncio.Queue() for rank in range(1, task.width)})
+                self._watchers.add(watcher := asyncio.create_task(self._watch(number)))
+                watcher.add_done_callback(self._watchers.discard)
+
+    def _room(self) -> int:
+        return self._capacity - sum(lane.width for lane in self._lanes.values())
+
+    def _is_in_the_way(self) -> bool:
+        """Whether a stage waits that no started lane is wide or narrow enough for."""
+        served = {lane.width for lane in self._lanes.values() if lane.has_started and not lane.is_leaving}
+        return any(task.width not in served for task in self._queue)
+
+    async def _watch(self, number: int) -> None:
+        cause = await self._run_lane(number, self._lanes[number].width)
+        lane = self._lanes.pop(number)
+        if lane.task:
+            self._conclude(lane.task, DailError(f"Its worker died, on each of {ATTEMPTS} attempts: {cause}"))
+        elif not lane.has_started:
+            self._false_starts += 1
+        if self._false_starts >= ATTEMPTS and not any(other.has_started for other in self._lanes.values()):
+            while self._queue:
+                self._conclude(self._queue.popleft(), BadInput(f"Workers cannot start: {cause}"))
+        self._adjust()
+
+
+async def _at_most(seconds: float, waiting: Awaitable[Any]) -> None:
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(waiting, seconds)

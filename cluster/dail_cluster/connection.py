@@ -1,0 +1,149 @@
+"""Starting a private Ray on loopback, or joining a cluster. The process is left as it was found."""
+
+import contextlib
+import logging
+import os
+import secrets
+import signal
+import site
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray._private import ray_constants
+from ray._raylet import AuthenticationTokenLoader
+from ray.exceptions import AuthenticationError
+
+from dail_core.errors import BadInput
+
+PACKAGES = ("dail_core", "tune_spaces", "dail_cluster")
+"""What a cluster's nodes are sent. They need dail's libraries, but not dail."""
+
+_FOR_WORKERS = {
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+    "RAY_TRAIN_METRICS_ENABLED": "0",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+}
+
+_FOR_DRIVER = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    # The store is what a sweep resumes from, and each of Tune's snapshots would list every trial so far.
+    "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
+    "TUNE_MAX_PENDING_TRIALS_PG": "64",
+    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+    "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "1e9",
+}
+
+
+@contextlib.contextmanager
+def connect(address: str | None) -> Iterator[None]:
+    """Joins the cluster at `address`. Without one, uses the Ray that the caller has started, or starts its own."""
+    if address and "://" in address:
+        raise BadInput(f"address = {address!r}: run dail on a node of the cluster, and give HOST:PORT or auto.")
+    if address and ray.is_initialized():
+        raise BadInput(f"address = {address!r}, but this process is already connected to Ray. Leave address out.")
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(environment(_FOR_DRIVER))
+        if not ray.is_initialized():
+            stack.enter_context(_attribute(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+            stack.enter_context(_joined(address) if address else _private())
+        yield
+
+
+@contextlib.contextmanager
+def environment(values: Mapping[str, str]) -> Iterator[None]:
+    """Sets environment variables for a while, and undoes what else is set in that time."""
+    before = dict(os.environ)
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextlib.contextmanager
+def own_hooks() -> Iterator[None]:
+    """Puts back the signal handlers and the exception hook that Ray replaces."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGUSR1)}
+    try:
+        with _attribute(sys, "excepthook", sys.excepthook):
+            yield
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            for number, handler in handlers.items():
+                signal.signal(number, handler or signal.SIG_DFL)
+
+
+@contextlib.contextmanager
+def _private() -> Iterator[None]:
+    loopback_only = {
+        # Otherwise Ray finds its address by way of a public DNS server, and listens on every interface.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    }
+    for_workers = {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": _loopback(), "NCCL_SOCKET_IFNAME": _loopback()}
+    # Not the usual temporary folder, which can be too long for a socket's path.
+    parent = os.environ.get("RAY_TMPDIR", "/tmp")
+    with (
+        tempfile.TemporaryDirectory(prefix="dail-", dir=parent, ignore_cleanup_errors=True) as folder,
+        environment(loopback_only),
+        _attribute(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        _disconnecting(),
+    ):
+        # Even with usage reports off, Ray asks three clouds' metadata addresses unless its home has this file.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        with environment({"HOME": folder, "PYTHONUSERBASE": site.getuserbase()}):
+            _init("local", for_workers, include_dashboard=False, _temp_dir=folder, object_store_memory=200 * 2**20)
+        yield
+
+
+@contextlib.contextmanager
+def _joined(address: str) -> Iterator[None]:
+    folders = [str(Path(spec.origin).parent) for name in PACKAGES if (spec := find_spec(name)) and spec.origin]
+    with _disconnecting():
+        try:
+            _init(address, {}, folders)
+        except (ConnectionError, ValueError, AuthenticationError) as error:
+            raise BadInput(f"The Ray cluster at {address!r} cannot be joined: {error}") from None
+        yield
+
+
+def _init(address: str, for_workers: dict[str, str], modules: list[str] | None = None, **options: Any) -> None:
+    runtime_env = {"env_vars": _FOR_WORKERS | for_workers} | ({"py_modules": modules} if modules else {})
+    AuthenticationTokenLoader.instance().reset_cache()
+    with own_hooks():
+        ray.init(address, runtime_env=runtime_env, logging_level=logging.ERROR, log_to_driver=False, **options)
+
+
+@contextlib.contextmanager
+def _disconnecting() -> Iterator[None]:
+    try:
+        yield
+    finally:
+        ray.shutdown()
+        AuthenticationTokenLoader.instance().reset_cache()
+
+
+@contextlib.contextmanager
+def _attribute(owner: object, name: str, value: object) -> Iterator[None]:
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)
+
+
+def _loopback() -> str:
+    return "lo0" if sys.platform == "darwin" else "lo"

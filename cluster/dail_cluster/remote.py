@@ -1,0 +1,105 @@
+"""A connection to Ray with a broker on it: what both a sweep and a single run compute their stages through."""
+
+import contextlib
+import functools
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from dail_cluster.connection import connect
+from dail_cluster.lanes import LaneBroker
+from dail_cluster.probes import check_store
+from dail_cluster.resources import Share, on_this_node
+from dail_core.errors import DailError
+from dail_core.progress import Advance, unwatched
+from dail_core.runs.plan import Run
+from dail_core.runs.stage import Stage
+from dail_core.runs.walk import Compute
+from dail_core.store.files import Files
+from dail_core.store.stages import Manifest
+
+SECONDS_BETWEEN_POLLS = 0.5
+MOST_CALLS = 100_000
+
+
+@dataclass
+class Pool:
+    """The driver's side of the broker."""
+
+    broker: Any
+    share: Share
+    scratch: str
+    capacity: int
+    advance: Advance = unwatched
+    _polled: float = 0.0
+
+    def poll(self) -> None:
+        """Passes progress on, and lets the number of workers follow the cluster. Cheap to call often."""
+        if time.monotonic() - self._polled > SECONDS_BETWEEN_POLLS:
+            self._polled, self.capacity = time.monotonic(), self.share.capacity()
+            if images := ask(self.broker.poll.remote(self.capacity)):
+                self.advance(images)
+
+
+@contextlib.contextmanager
+def open_pool(files: Files, share: Share, widest: int) -> Iterator[Pool]:
+    """Needs a connection. Refuses resources that the cluster can never give, and a store that a node cannot see."""
+    share.check(widest)
+    check_store(files, share)
+    capacity = share.capacity()
+    actor: Any = ray.remote(num_cpus=0, max_concurrency=MOST_CALLS, label_selector=on_this_node())(LaneBroker)
+    # Train and Tune each want a folder, though nothing that matters is kept there.
+    with tempfile.TemporaryDirectory(prefix="dail-", ignore_cleanup_errors=True) as scratch:
+        broker = actor.remote(files.location, share, capacity, scratch)
+        try:
+            yield Pool(broker, share, scratch, capacity)
+        finally:
+            ray.wait([broker.close.remote()], timeout=2)
+            ray.kill(broker)
+
+
+def ask(call: Any) -> Any:
+    try:
+        return ray.get(call)
+    except RayError as error:
+        raise DailError(f"Ray has stopped answering: {error}\nRun the same command again to resume.") from None
+
+
+def compute_through(broker: Any, run: Run, while_waiting: Callable[[], None] = lambda: None) -> Compute:
+    def compute(stage: Stage) -> tuple[Manifest, bool]:
+        call = broker.request.remote(stage)
+        try:
+            while not ray.wait([call], timeout=SECONDS_BETWEEN_POLLS)[0]:
+                while_waiting()
+        except BaseException:
+            ray.cancel(call)
+            raise
+        outcome, is_first = ask(call)
+        if isinstance(outcome, DailError):
+            raise outcome
+        return outcome, is_first
+
+    return compute
+
+
+@contextlib.contextmanager
+def remote_compute(
+    run: Run, files: Files, address: str | None = None, threads: int | None = None, advance: Advance = unwatched
+) -> Iterator[Compute]:
+    """Computes one run's stages in Ray Train workers. Ray is not started until a stage is missing."""
+    share = Share(threads or 1, gpus=float(run.backend.device == "cuda"))
+    with contextlib.ExitStack() as stack:
+
+        @functools.cache
+        def start() -> Compute:
+            stack.enter_context(connect(address))
+            pool = stack.enter_context(open_pool(files, share, run.settings.train.workers))
+            pool.advance = advance
+            return compute_through(pool.broker, run, pool.poll)
+
+        yield lambda stage: start()(stage)

@@ -1,0 +1,88 @@
+"""`dail.sweep`."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from dail.progress import Watch
+from dail_cluster.runner import RayRunner
+from dail_core.errors import BadInput
+from dail_core.runs.backend import DeviceChoice
+from dail_core.runs.walk import RunResult
+from dail_core.store.files import Files, Location
+from tune_spaces.agenda import Agenda, Job
+from tune_spaces.files import SpaceSource, load_space
+from tune_spaces.in_turn import InTurnRunner
+from tune_spaces.sweep import Sweep, SweepResult
+
+
+def sweep(
+    space: SpaceSource,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    store: Location = "results",
+    base: str | os.PathLike[str] | None = None,
+    seeds: Sequence[int] | None = None,
+    trials: int | None = None,
+    address: str | None = None,
+    ray: bool = True,
+    device: DeviceChoice = "auto",
+    threads: int | None = None,
+    gpus: float = 1.0,
+    max_workers: int | None = None,
+    quiet: bool = False,
+) -> SweepResult:
+    """Trains a built-in space, a sweep file or a mapping of the same form, with fixed `settings` on top.
+
+    `threads` and `gpus` are each worker's. Nothing that the store holds is trained again, so calling again resumes.
+    A run that fails does not stop the others: see the result's `failed`.
+    """
+    chosen = load_space(space, settings, base=base, seeds=None if seeds is None else list(seeds), trials=trials)
+    with choose_runner(ray, address, device, threads, gpus, max_workers) as runner:
+        planned = Sweep(chosen, runner.backend)
+        if planned.most_workers > 1 and not ray:
+            raise BadInput(f"train.workers = {planned.most_workers} needs Ray. Leave --no-ray out, or use one worker.")
+
+        def work(agenda: Agenda) -> None:
+            if agenda.jobs_left:
+                with _watching(agenda, quiet) as watch:
+                    runner.work(planned, agenda, watch.advance)
+
+        return planned.carry_out(Files(store, create=True), work, runner.close)
+
+
+def choose_runner(
+    ray: bool, address: str | None, device: DeviceChoice, threads: int | None, gpus: float, max_workers: int | None
+) -> RayRunner | InTurnRunner:
+    for name, count in {"threads": threads, "max_workers": max_workers}.items():
+        if count is not None and (not isinstance(count, int) or count < 1):
+            raise BadInput(f"{name} = {count!r}: give a whole number, 1 or more.")
+    if address and not ray:
+        raise BadInput(f"address = {address!r} names a Ray cluster, but Ray is turned off. Leave one of the two out.")
+    return RayRunner(address, device, threads, gpus, max_workers) if ray else InTurnRunner(device, threads)
+
+
+@contextlib.contextmanager
+def _watching(agenda: Agenda, quiet: bool) -> Iterator[Watch]:
+    jobs, ended = agenda.jobs_left, 0
+    with Watch(agenda.foresee().images, f"0/{jobs} runs", quiet=quiet) as watch:
+
+        def show(job: Job, result: RunResult) -> None:
+            nonlocal ended
+            ended += 1
+            watch.label = f"{ended}/{jobs} runs"
+            watch.console.print(f"{watch.label}: trial {job.trial} {_outcome(result)}")
+            # Work that was pruned away is no longer ahead.
+            watch.total -= sum(job.run.images_to_train()[len(result.accuracy) :]) * (result.status == "pruned")
+            watch.reach(0)
+
+        agenda.on_end = show
+        watch.console.print(f"{jobs} run(s) to do, with at most {watch.total:,} training images")
+        yield watch
+
+
+def _outcome(result: RunResult) -> str:
+    if result.status == "finished":
+        return f"finished with average {result.average_accuracy:.2f}%, final {result.final_accuracy:.2f}%"
+    return f"failed: {result.error}" if result.error else f"was pruned after session {len(result.accuracy)}"

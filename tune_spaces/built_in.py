@@ -1,0 +1,105 @@
+"""The paper's four tables, and our own ranges for its six settings."""
+
+from collections.abc import Callable
+from typing import Any
+
+from dail_core.settings import PRESETS, Flat, resolve
+from tune_spaces.space import Range, Row, Space
+
+BENCHMARKS = ("icifar20", "idomainnet", "idigits")
+SPLITS = ["NC", "ND", "NCD"]
+SHAPES = ["linear", "cosine", "constant"]
+
+TABLE_1 = {
+    "Replay": ("replay", False),
+    "PODNet": ("podnet", False),
+    "GeoDL": ("geodl", False),
+    "Meta-DR": ("meta_dr", False),
+    "UCIR": ("ucir", False),
+    "UCIR w/ ours": ("ucir", True),
+    "DER": ("der", False),
+    "DER w/ ours": ("der", True),
+}
+
+TABLE_2: dict[str, Flat] = {
+    "DER": {"mixture.enabled": False, "memory.balance": "class"},
+    "+ mixture": {"mixture.enabled": True, "mixture.expand_reduce": False, "memory.balance": "class"},
+    "+ expansion and reduction": {"mixture.enabled": True, "mixture.expand_reduce": True, "memory.balance": "class"},
+    "+ bi-level memory": {"mixture.enabled": True, "mixture.expand_reduce": True, "memory.balance": "component"},
+}
+
+
+def table1(base: Flat | None, flags: Flat) -> Space:
+    """Eight methods on three benchmarks and three splits. Given a base or a source, on that alone."""
+    presets = [PRESETS[name] for name in BENCHMARKS] if base is None else [base]
+    if "data.source" in flags:
+        presets = [preset for preset in presets if preset.get("data.source") == flags["data.source"]] or presets[:1]
+    rows = tuple(
+        Row(label, {"data.source": source, "method.name": method, "mixture.enabled": ours}, preset)
+        for preset in presets
+        for source in [resolve(preset, flags).data.source]
+        for label, (method, ours) in TABLE_1.items()
+    )
+    return Space("table1", "rows", {}, {"data.split": SPLITS}, rows)
+
+
+def table2(base: Flat | None, flags: Flat) -> Space:
+    rows = tuple(Row(label, settings) for label, settings in TABLE_2.items())
+    return Space("table2", "rows", _or_icifar20(base), {"data.split": SPLITS}, rows)
+
+
+def table3(base: Flat | None, flags: Flat) -> Space:
+    return Space("table3", "vary", _or_icifar20(base), {"mixture.delta": [0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8]})
+
+
+def table4(base: Flat | None, flags: Flat) -> Space:
+    base = _or_icifar20(base)
+    return Space("table4", "vary", base, {"memory.size": _memory_sizes(base | flags)})
+
+
+def sensitivity(base: Flat | None, flags: Flat) -> Space:
+    base = _or_icifar20(base)
+    settings = resolve(base, flags)
+    warmups = {settings.mixture.lambda_warmup, *(round(share * settings.train.epochs) for share in (0, 0.125, 0.25))}
+    axes: dict[str, list[Any] | Range] = {
+        "mixture.delta": [0.4, 0.55, 0.7, 0.85, 1.0],
+        "mixture.m": [5, 15, 30, 60],
+        "mixture.lambda_max": [0.01, 0.03, 0.1, 0.3, 1.0],
+        "mixture.lambda_warmup": sorted(warmups),
+        "mixture.lambda_shape": SHAPES,
+        "mixture.beta": [0.1, 0.3, 1.0, 3.0, 10.0],
+        "mixture.eta": [0.01, 0.03, 0.1, 0.3, 1.0],
+        "memory.size": _memory_sizes(base | flags),
+    }
+    return Space("sensitivity", "vary", base, axes)
+
+
+def search(base: Flat | None, flags: Flat) -> Space:
+    """Memory stays fixed, so that trials can be pruned."""
+    base = _or_icifar20(base)
+    settings = resolve(base, flags)
+    longest_warmup = max(settings.train.epochs // 4, settings.mixture.lambda_warmup, 1)
+    axes: dict[str, list[Any] | Range] = {
+        "mixture.delta": Range(low=0.4, high=1.0),
+        "mixture.m": Range(low=5, high=60),
+        "mixture.lambda_max": Range(low=0.01, high=1.0, log=True),
+        "mixture.lambda_warmup": Range(low=0, high=longest_warmup),
+        "mixture.lambda_shape": SHAPES,
+        "mixture.beta": Range(low=0.1, high=10.0, log=True),
+        "mixture.eta": Range(low=0.01, high=1.0, log=True),
+    }
+    return Space("search", "search", base, axes)
+
+
+def _or_icifar20(base: Flat | None) -> Flat:
+    return dict(PRESETS["icifar20"]) if base is None else base
+
+
+def _memory_sizes(base: Flat) -> list[int]:
+    """Table 4's 500 to 3,000 around the paper's 2,000, and in proportion around another base."""
+    return sorted({resolve(base).memory.size * quarters // 4 for quarters in range(1, 7)})
+
+
+BUILT_IN: dict[str, Callable[[Flat | None, Flat], Space]] = {
+    build.__name__: build for build in (table1, table2, table3, table4, sensitivity, search)
+}

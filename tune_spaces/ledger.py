@@ -1,0 +1,118 @@
+"""A sweep's rows in the `sweeps` and `trials` tables. They are the truth about what a sweep has done."""
+
+import contextlib
+import json
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+from dail_core.errors import DailError
+from dail_core.runs.record import mark_stopped
+from dail_core.store.files import Files
+from dail_core.store.records import delete_record, read_heads, versions, write_record
+from dail_core.store.schema import make_table
+from dail_core.store.stages import Row
+from tune_spaces.space import OBJECTIVES, Range, Space
+
+SWEEP_ID_LENGTH = 12
+TRIALS_IN_A_RECORD = 32
+HEARTBEAT_SECONDS = 60
+
+
+class Ledger:
+    def __init__(self, files: Files, space: Space, sweep_id: str, planned: int) -> None:
+        self.files, self.id = files, sweep_id[:SWEEP_ID_LENGTH]
+        self.trials = {row["trial"]: row for row in read_trials(files, self.id)}
+        self.sweep = _describe(space) | {"sweep_id": self.id, "trials_planned": planned, "started": datetime.now(UTC)}
+        for earlier in read_heads(files, "sweeps", self.id).values():
+            self.sweep["started"] = earlier["started"][0].as_py()
+        self._written = defaultdict(list, versions(files, "sweeps", self.id) | versions(files, "trials", self.id))
+
+    def put(self, rows: Iterable[Row], *, drop: Iterable[int] = ()) -> None:
+        """Adds, updates or drops trials. Only their own records are written, so the cost is the same for each."""
+        batches = {self.trials.pop(number)["trial"] // TRIALS_IN_A_RECORD for number in list(drop)}
+        for row in rows:
+            self.trials[row["trial"]] = self.trials.get(row["trial"], {}) | row | {"sweep_id": self.id}
+            batches.add(row["trial"] // TRIALS_IN_A_RECORD)
+        for batch in sorted(batches):
+            numbers = range(batch * TRIALS_IN_A_RECORD, (batch + 1) * TRIALS_IN_A_RECORD)
+            self._write("trials", f"{self.id}-{batch:05}", [self.trials[n] for n in numbers if n in self.trials])
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """Marks the sweep as running, with a heartbeat by which `dail status` tells it from one that was killed."""
+        ended = threading.Event()
+
+        def beat() -> None:
+            while not ended.wait(HEARTBEAT_SECONDS):
+                with contextlib.suppress(DailError):
+                    self._write_sweep("running")
+
+        self._write_sweep("running")
+        heart = threading.Thread(target=beat, daemon=True)
+        heart.start()
+        status = "failed"
+        try:
+            yield
+            status = "failed" if any(row["status"] == "failed" for row in self.trials.values()) else "finished"
+        except KeyboardInterrupt:
+            status = "interrupted"
+            raise
+        finally:
+            ended.set()
+            heart.join()
+            self._write_sweep(status)
+            for row in [row for row in self.trials.values() if row["status"] == "running"]:
+                mark_stopped(self.files, row["run_id"], "interrupted")
+                self.put([row | {"status": "queued"}])
+
+    def absorb_earlier(self) -> None:
+        """Removes the sweeps of the same name that this one extends, so that each table appears once."""
+        members = set(map(_membership, self.trials.values()))
+        for table in read_heads(self.files, "sweeps").values():
+            other = table.to_pylist()[0]
+            is_namesake = other["sweep_id"] != self.id and other["name"] == self.sweep["name"]
+            if is_namesake and members.issuperset(map(_membership, read_trials(self.files, other["sweep_id"]))):
+                for head in ("trials", "sweeps"):
+                    for names in versions(self.files, head, other["sweep_id"]).values():
+                        for name in names:
+                            delete_record(self.files, head, name)
+
+    def _write_sweep(self, status: str) -> None:
+        self._write("sweeps", self.id, [self.sweep | {"status": status, "updated": datetime.now(UTC)}])
+
+    def _write(self, head: str, owner: str, rows: list[Row]) -> None:
+        tables = {head: make_table(head, rows)}
+        name = write_record(self.files, head, owner, tables, final=False, replaces=self._written[owner])
+        self._written[owner] = [name]
+
+
+def read_trials(files: Files, sweep_id: str) -> list[Row]:
+    return [row for table in read_heads(files, "trials", sweep_id).values() for row in table.to_pylist()]
+
+
+def _membership(trial: Row) -> tuple[str, ...]:
+    return trial["run_id"], trial["role"], trial["label"], trial["varied"], *json.loads(trial["params"])
+
+
+def _describe(space: Space) -> Row:
+    base = space.base_settings
+    values: dict[str, object] = {
+        name: list(
+            {repr(row.settings[name]): row.settings[name] for row in space.rows if name in row.settings}.values()
+        )
+        for name in space.swept
+    }
+    values |= {name: axis.model_dump() if isinstance(axis, Range) else axis for name, axis in space.axes.items()}
+    objectives = {name: OBJECTIVES[name] for name in space.objectives}
+    return {
+        "name": space.name,
+        "kind": space.kind,
+        "evaluate": base.evaluate,
+        "seeds": list(space.seeds),
+        "swept": space.swept,
+        "base": json.dumps(base.flat()),
+        "space": json.dumps(values, default=lambda value: value.tolist()),
+        "objectives": json.dumps(objectives) if space.kind == "search" else None,
+    }

@@ -1,0 +1,100 @@
+"""A search's trials: sampled, pruned and ranked on validation images alone."""
+
+import json
+from collections import deque
+from itertools import accumulate, pairwise
+
+import optuna
+
+from dail_core.errors import BadInput
+from dail_core.hashing import derive_seed
+from dail_core.runs.walk import RunResult
+from dail_core.store.stages import Row
+from tune_spaces.agenda import Agenda, Job, Member, Planner, trial_row
+from tune_spaces.forecast import Forecast, forecast
+from tune_spaces.ledger import Ledger
+from tune_spaces.space import ACCURACY, Point, Space
+from tune_spaces.study import Study
+
+
+class Search(Agenda):
+    def __init__(self, ledger: Ledger, space: Space, plan: Planner) -> None:
+        super().__init__(ledger)
+        self._space, self._plan = space, plan
+        self._earlier = {number: row for number, row in ledger.trials.items() if row["role"] == "trial"}
+        ended = [row for row in self._earlier.values() if row["status"] in ("finished", "pruned")]
+        self.size = max([space.trials, *(number + 1 for number in self._earlier)])
+        self._waiting = deque(sorted(set(range(self.size)) - {row["trial"] for row in ended}))
+        # A new seed for each resumption, or the sampler would repeat its first suggestions.
+        self._study = Study(ledger.sweep, ended, derive_seed(space.seeds[0], len(self._earlier)) % 2**32)
+        self._live: dict[int, tuple[optuna.Trial, Point]] = {}
+        self.members = [self._recall(row) for row in ended]
+        if self._waiting:
+            ledger.put([], drop=set(ledger.trials) - set(self._earlier))
+
+    @property
+    def jobs_left(self) -> int:
+        return len(self._waiting)
+
+    def foresee(self) -> Forecast:
+        return forecast([self._plan(self._space.base_settings)] * self.jobs_left, None, may_share=False)
+
+    def ask(self) -> Job | None:
+        while self._waiting:
+            number = self._waiting.popleft()
+            if number in self._earlier:
+                trial, params = self._study.ask(json.loads(self._earlier[number]["params"]))
+            else:
+                trial, params = self._study.ask(None if number else self._space.base_settings.flat())
+            try:
+                point = self._space.point(params, self._space.seeds[0])
+                run = self._plan(point.settings)
+            except BadInput as error:
+                # Each value was checked beforehand, but a combination can still be impossible.
+                self._live[number] = trial, Point(self._space.point({}, self._space.seeds[0]).settings, params)
+                self._close(number, RunResult("", "failed", error=str(error)))
+                continue
+            self._live[number] = trial, point
+            self.ledger.put([trial_row(number, "trial", point, run.id) | {"status": "running"}])
+            return Job(number, run)
+        return None
+
+    def front(self) -> list[Member]:
+        """The finished trials that no other beats on every objective, the most accurate first."""
+        best = {trial.user_attrs["trial"] for trial in self._study.optuna.best_trials}
+        return sorted(
+            (member for member in self.members if member.trial in best),
+            key=lambda member: (-self.ledger.trials[member.trial]["values"][0], member.trial),
+        )
+
+    def _is_promising(self, job: Job, result: RunResult) -> bool:
+        curve = _running_mean(result.accuracy)
+        should_prune = self._study.should_prune(self._live[job.trial][0], len(curve), curve[-1])
+        return not (should_prune and self._space.prune)
+
+    def _end(self, job: Job, result: RunResult) -> None:
+        if result.status == "finished":
+            self._is_promising(job, result)
+        self._close(job.trial, result)
+
+    def _close(self, number: int, result: RunResult) -> None:
+        trial, point = self._live.pop(number)
+        curve = _running_mean(result.accuracy)
+        row = trial_row(number, "trial", point, result.run_id)
+        row |= {"status": result.status, "error": result.error, "curve": curve}
+        if result.status == "finished":
+            measured = {ACCURACY: curve[-1], "memory.size": point.settings.memory.size, "seconds": result.seconds}
+            row["values"] = [measured[name] for name in self._space.objectives]
+        self.ledger.put([row])
+        self._study.end(trial, row)
+        self.members.append(Member(number, "trial", point, result))
+
+    def _recall(self, row: Row) -> Member:
+        sums = [0.0, *(mean * count for count, mean in enumerate(row["curve"], start=1))]
+        accuracy = [round(after - before, 10) for before, after in pairwise(sums)]
+        point = self._space.point(json.loads(row["params"]), row["seed"])
+        return Member(row["trial"], "trial", point, RunResult(row["run_id"], row["status"], accuracy))
+
+
+def _running_mean(values: list[float]) -> list[float]:
+    return [total / count for count, total in enumerate(accumulate(values), start=1)]
