@@ -8,10 +8,11 @@ from typing import Any
 from dail.progress import Watch
 from dail_cluster.runner import RayRunner
 from dail_core.errors import BadInput
-from dail_core.runs.backend import DeviceChoice
+from dail_core.runs.backend import Backend, DeviceChoice
 from dail_core.runs.walk import RunResult
-from dail_core.store.files import Files, Location
+from dail_core.store.files import Files, Location, NoStore
 from tune_spaces.agenda import Agenda, Job
+from tune_spaces.estimate import Estimate, estimate
 from tune_spaces.files import SpaceSource, load_space
 from tune_spaces.in_turn import InTurnRunner
 from tune_spaces.sweep import Sweep, SweepResult
@@ -39,7 +40,7 @@ def sweep(
     A run that fails does not stop the others: see the result's `failed`.
     """
     chosen = load_space(space, settings, base=base, seeds=None if seeds is None else list(seeds), trials=trials)
-    with choose_runner(ray, address, device, threads, gpus, max_workers) as runner:
+    with _choose_runner(ray, address, device, threads, gpus, max_workers) as runner:
         planned = Sweep(chosen, runner.backend)
         if planned.most_workers > 1 and not ray:
             raise BadInput(f"train.workers = {planned.most_workers} needs Ray. Leave --no-ray out, or use one worker.")
@@ -52,7 +53,28 @@ def sweep(
         return planned.carry_out(Files(store, create=True), work, runner.close)
 
 
-def choose_runner(
+def dry_run(
+    space: SpaceSource,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    store: Location,
+    address: str | None,
+    device: DeviceChoice,
+    threads: int | None,
+    **size: Any,
+) -> Estimate:
+    """The work that `sweep` has ahead. Times a few batches on this machine, and writes nothing to the store."""
+    chosen = load_space(space, settings, **size)
+    with RayRunner(address, device, threads, 1, None) as runner:
+        planned = Sweep(chosen, runner.backend)
+    try:
+        files = Files(store)
+    except NoStore:
+        files = None
+    return estimate(planned, files, Backend.detect("cpu" if runner.backend.device == "cpu" else "auto"), threads or 1)
+
+
+def _choose_runner(
     ray: bool, address: str | None, device: DeviceChoice, threads: int | None, gpus: float, max_workers: int | None
 ) -> RayRunner | InTurnRunner:
     for name, count in {"threads": threads, "max_workers": max_workers}.items():

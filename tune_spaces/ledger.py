@@ -15,14 +15,13 @@ from dail_core.store.schema import make_table
 from dail_core.store.stages import Row
 from tune_spaces.space import OBJECTIVES, Range, Space
 
-SWEEP_ID_LENGTH = 12
 TRIALS_IN_A_RECORD = 32
 HEARTBEAT_SECONDS = 60
 
 
 class Ledger:
     def __init__(self, files: Files, space: Space, sweep_id: str, planned: int) -> None:
-        self.files, self.id = files, sweep_id[:SWEEP_ID_LENGTH]
+        self.files, self.id = files, sweep_id
         self.trials = {row["trial"]: row for row in read_trials(files, self.id)}
         self.sweep = _describe(space) | {"sweep_id": self.id, "trials_planned": planned, "started": datetime.now(UTC)}
         for earlier in read_heads(files, "sweeps", self.id).values():

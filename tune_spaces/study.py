@@ -29,7 +29,7 @@ class Study:
         self._has_curves = len(objectives) == 1
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         self.optuna = optuna.create_study(
-            study_name=f"{sweep['name']} {sweep['sweep_id']}",
+            study_name=study_name(sweep),
             storage=storage,
             directions=[f"{direction}imize" for direction in objectives.values()],
             sampler=optuna.samplers.TPESampler(seed=seed),
@@ -72,6 +72,10 @@ class Study:
     def _to_setting(self, name: str, value: Any) -> Any:
         axis = self._axes[name]
         return next(it for it in axis if _choice(it) == value) if isinstance(axis, list) else value
+
+
+def study_name(sweep: Row) -> str:
+    return f"{sweep['name']} {sweep['sweep_id']}"
 
 
 def _distribution(axis: Any, base_value: object) -> BaseDistribution:

@@ -14,6 +14,8 @@ from tune_spaces.ledger import Ledger
 from tune_spaces.space import Point, Space
 from tune_spaces.verdict import Best, judge, retraining
 
+SWEEP_ID_LENGTH = 12
+
 Work = Callable[[Agenda], None]
 """Runs an agenda's jobs until none is left."""
 
@@ -60,9 +62,9 @@ class Sweep:
         space = self.space
         runs = [(run.id, point.label, point.varied) for point, run in self.points]
         if space.kind != "search":
-            return digest(space.name, space.swept, runs)
+            return digest(space.name, space.swept, runs)[:SWEEP_ID_LENGTH]
         first = self.plan(space.base_settings).id
-        return digest(space.name, repr(space.axes), runs, first, space.objectives, space.prune)
+        return digest(space.name, repr(space.axes), runs, first, space.objectives, space.prune)[:SWEEP_ID_LENGTH]
 
     @property
     def most_workers(self) -> int:

@@ -24,6 +24,9 @@ from dail_core.errors import BadInput
 PACKAGES = ("dail_core", "tune_spaces", "dail_cluster")
 """What a cluster's nodes are sent. They need dail's libraries, but not dail."""
 
+_SHARED = ("DAIL_CACHE", "DAIL_MIRROR", "XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
+"""What a cluster's workers take from the user's environment. Never credentials: all on the cluster could read them."""
+
 _FOR_WORKERS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
     "RAY_TRAIN_METRICS_ENABLED": "0",
@@ -92,7 +95,7 @@ def _private() -> Iterator[None]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
-    for_workers = {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": _loopback(), "NCCL_SOCKET_IFNAME": _loopback()}
+    for_workers = {"HOME": str(Path.home())}
     # Not the usual temporary folder, which can be too long for a socket's path.
     parent = os.environ.get("RAY_TMPDIR", "/tmp")
     with (
@@ -113,7 +116,7 @@ def _joined(address: str) -> Iterator[None]:
     folders = [str(Path(spec.origin).parent) for name in PACKAGES if (spec := find_spec(name)) and spec.origin]
     with _disconnecting():
         try:
-            _init(address, {}, folders)
+            _init(address, {name: os.environ[name] for name in _SHARED if name in os.environ}, folders)
         except (ConnectionError, ValueError, AuthenticationError) as error:
             raise BadInput(f"The Ray cluster at {address!r} cannot be joined: {error}") from None
         yield
@@ -143,7 +146,3 @@ def _attribute(owner: object, name: str, value: object) -> Iterator[None]:
         yield
     finally:
         setattr(owner, name, before)
-
-
-def _loopback() -> str:
-    return "lo0" if sys.platform == "darwin" else "lo"

@@ -1,8 +1,8 @@
 """The broker as a Ray actor, and the Ray Train jobs that it starts."""
 
 import asyncio
-import contextlib
 import secrets
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -35,6 +35,27 @@ class LaneBroker(Broker):
         self._store, self._share, self._scratch = store, share, scratch
         self._threads = ThreadPoolExecutor(MOST_LANES)
         self._reserved: dict[int, PlacementGroup] = {}
+        self._boards: dict[int, dict[str, bytes]] = defaultdict(dict)
+        self._posted = asyncio.Condition()
+
+    async def post(self, number: int, key: str, value: bytes) -> None:
+        """This and the next three are the noticeboard on which a lane's workers meet."""
+        self._boards[number][key] = value
+        async with self._posted:
+            self._posted.notify_all()
+
+    async def await_post(self, number: int, key: str) -> bytes:
+        async with self._posted:
+            await self._posted.wait_for(lambda: key in self._boards[number])
+        return self._boards[number][key]
+
+    async def are_posted(self, number: int, keys: list[str]) -> bool:
+        return all(key in self._boards[number] for key in keys)
+
+    async def count(self, number: int, key: str, step: int) -> int:
+        total = int(self._boards[number].get(key, 0)) + step
+        await self.post(number, key, str(total).encode())
+        return total
 
     async def note_reservation(self, number: int, group: PlacementGroup) -> None:
         self._reserved[number] = group
@@ -45,11 +66,12 @@ class LaneBroker(Broker):
             self._release(number)
 
     async def _train(self, number: int, width: int) -> str | None:
-        broker = ray.get_runtime_context().current_actor
+        context = ray.get_runtime_context()
+        config = {"broker": context.current_actor, "home": context.get_node_id(), "lane": number}
         try:
             trainer = _Trainer(
                 serve,
-                train_loop_config={"broker": broker, "lane": number, "store": self._store, "share": self._share},
+                train_loop_config=config | {"store": self._store, "share": self._share},
                 scaling_config=ScalingConfig(
                     num_workers=width, use_gpu=bool(self._share.gpus), resources_per_worker=self._share.resources
                 ),
@@ -68,8 +90,9 @@ class LaneBroker(Broker):
         return None
 
     def _release(self, number: int) -> None:
-        with contextlib.suppress(KeyError):
-            remove_placement_group(self._reserved.pop(number))
+        self._boards.pop(number, None)
+        if group := self._reserved.pop(number, None):
+            remove_placement_group(group)
 
 
 def _last_words(error: Exception) -> str:

@@ -1,14 +1,18 @@
 """`dail sweep`."""
 
 import argparse
+from datetime import timedelta
 from typing import TYPE_CHECKING
+
+from rich.filesize import decimal
 
 from dail.commands import Outcome
 from dail.commands.flags import add_hardware_flags, add_setting_flags, positive
-from dail.commands.text import columns
+from dail.commands.text import columns, percent
 from tune_spaces.built_in import BUILT_IN
 
 if TYPE_CHECKING:
+    from tune_spaces.estimate import Estimate
     from tune_spaces.sweep import SweepResult
     from tune_spaces.verdict import Best
 
@@ -32,12 +36,14 @@ def seeds(text: str) -> list[int]:
 
 
 def execute(options: argparse.Namespace) -> Outcome:
-    from dail.sweeping import sweep
+    from dail.sweeping import dry_run, sweep
 
     what = {name: getattr(options, name) for name in ("base", "seeds", "trials")}
-    where = {name: getattr(options, name) for name in ("address", "device", "threads", "gpus", "max_workers")}
-    where["ray"] = not options.no_ray
-    return summarise(sweep(options.space, options.settings, store=options.store, **what, **where))
+    what |= {name: getattr(options, name) for name in ("store", "address", "device", "threads")}
+    if options.dry_run:
+        return _outlook(dry_run(options.space, options.settings, **what))
+    how = {"ray": not options.no_ray, "gpus": options.gpus, "max_workers": options.max_workers}
+    return summarise(sweep(options.space, options.settings, **what, **how))
 
 
 def summarise(result: "SweepResult") -> Outcome:
@@ -45,7 +51,7 @@ def summarise(result: "SweepResult") -> Outcome:
         {"trial": it.trial, "run": it.result.run_id, "role": it.role if result.best else None, "row": it.point.label}
         | {name: value for name, value in it.point.params.items() if not it.point.label or name.startswith("data.")}
         | {"seed": it.point.settings.seed, "status": it.result.status}
-        | {name: _percent(getattr(it.result, f"{name}_accuracy")) for name in ("average", "final")}
+        | {name: percent(getattr(it.result, f"{name}_accuracy")) for name in ("average", "final")}
         for it in result.runs
     ]
     lines = [columns(rows), *(f"trial {it.trial} failed: {it.result.error}" for it in result.failed)]
@@ -56,8 +62,16 @@ def summarise(result: "SweepResult") -> Outcome:
     return Outcome("\n".join(lines), result.to_json(), status=int(bool(result.failed)))
 
 
-def _percent(accuracy: float | None) -> str | None:
-    return None if accuracy is None else f"{accuracy:.2f}"
+def _outlook(ahead: "Estimate") -> Outcome:
+    about = "at most" if ahead.is_upper_bound else "about"
+    lines = [
+        f"runs:   {ahead.runs}, of which {ahead.finished_runs} are done",
+        f"stages: {ahead.new_stages} to compute, {ahead.shared_stages} shared, {ahead.cached_stages} in the store",
+        f"time:   {about} {timedelta(seconds=round(ahead.seconds))} for {ahead.images_to_train:,} training images, "
+        f"with one worker on this machine's {'GPU' if ahead.timed_on == 'cuda' else 'CPU'}",
+        f"disk:   {about} {decimal(ahead.disk_bytes)} of weights and exemplars",
+    ]
+    return Outcome("\n".join(lines), vars(ahead))
 
 
 def _verdict(best: "Best") -> list[str]:

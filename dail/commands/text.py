@@ -18,6 +18,10 @@ def columns(rows: Sequence[Mapping[str, object]]) -> str:
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
+def percent(accuracy: float | None) -> str | None:
+    return None if accuracy is None else f"{accuracy:.2f}"
+
+
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.4g}"

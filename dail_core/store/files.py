@@ -17,6 +17,10 @@ MARKER = "dail-store.json"
 Location = str | os.PathLike[str]
 
 
+class NoStore(BadInput):
+    """Nothing has been stored at the place yet."""
+
+
 def unique_name() -> str:
     """A name that no other writer picks, and that sorts by time."""
     return f"{time.time_ns():016x}{secrets.token_hex(4)}"
@@ -42,7 +46,7 @@ class Files:
         # An empty marker is an upload that was cut off.
         if not self.size(MARKER):
             if not create:
-                raise BadInput(f"There is no store at {self.location}. Run `dail run` or `dail sweep`, or use --store.")
+                raise NoStore(f"There is no store at {self.location}. Run `dail run` or `dail sweep`, or use --store.")
             self.write(MARKER, json.dumps({"format": FORMAT_VERSION}).encode())
         try:
             version = int(json.loads(self.read(MARKER))["format"])

@@ -1,0 +1,68 @@
+"""Freeing the weights that lie between the sessions of runs that have ended."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from dail_core.store.blobs import Blob
+from dail_core.store.files import Location
+from dail_core.store.reader import Results
+from dail_core.store.stages import find_stage, read_manifests
+from dail_core.store.state import State
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    stages: int
+    freed_bytes: int
+
+
+def clean(store: Location, *, dry_run: bool = False) -> Cleaned:
+    """Only deletes what an ended run's record names, so work in progress is out of its reach."""
+    results = Results(store)
+    files, spare = results.files, _spare_stages(results)
+    manifests = {name: size for name, size in files.sizes("stages").items() if _key(name) in spare}
+    candidates = _blobs_of(results, spare)
+    if not dry_run:
+        # Manifests go first, and what is needed is looked up afterwards: a run may have just taken a stage up.
+        for name in manifests:
+            files.delete(f"stages/{name}")
+
+    results = Results(store)
+    kept = {_key(name) for name in files.sizes("stages") if name not in manifests}
+    states = [State.from_json(json.loads(text)) for text in results.runs["state"].to_pylist() if text]
+    needed = _blobs_of(results, kept).union(*(state.blobs for state in states))
+    doomed = {blob.name: size for blob in candidates - needed if (size := files.size(blob.name)) is not None}
+    for name, size in files.sizes("checkpoints").items():
+        if _key(name) in spare or find_stage(files, _key(name)):
+            doomed[f"checkpoints/{name}"] = size
+    if not dry_run:
+        for name in doomed:
+            files.delete(name)
+    return Cleaned(len(set(map(_key, manifests))), sum(manifests.values()) + sum(doomed.values()))
+
+
+def _spare_stages(results: Results) -> set[str]:
+    runs = {run["run_id"]: run for run in results.runs.select(["run_id", "status", "sessions_done"]).to_pylist()}
+    open_sweeps = {sweep["sweep_id"] for sweep in results.sweeps.to_pylist() if sweep["status"] != "finished"}
+    in_open_sweep = {trial["run_id"] for trial in results.trials.to_pylist() if trial["sweep_id"] in open_sweeps}
+    named: set[str] = set()
+    needed: set[str] = set()
+    for session in results.sessions.select(["run_id", "session", "fit_key", "consolidate_key"]).to_pylist():
+        run, keys = runs[session["run_id"]], {session["fit_key"], session["consolidate_key"]}
+        named |= keys
+        # A sweep's later trials are likely to share a first session with its earlier ones.
+        is_shared = session["session"] == 1 and run["run_id"] in in_open_sweep
+        if is_shared or run["status"] not in ("finished", "pruned"):
+            needed |= keys
+        elif session["session"] == run["sessions_done"]:
+            needed.add(session["consolidate_key"])
+    return named - needed
+
+
+def _blobs_of(results: Results, keys: Iterable[str]) -> set[Blob]:
+    return {blob for key in keys for manifest in read_manifests(results.files, key) for blob in manifest.state.blobs}
+
+
+def _key(name: str) -> str:
+    return name.partition("/")[0]

@@ -1,0 +1,109 @@
+"""What a sweep would cost, without writing to its store."""
+
+import tempfile
+from dataclasses import dataclass
+from typing import Self
+
+from dail_core.runs.backend import Backend
+from dail_core.runs.plan import Run, plan_run
+from dail_core.runs.walk import compute_here, stored_result
+from dail_core.settings import resolve
+from dail_core.store.files import Files
+from tune_spaces.forecast import Forecast, Missing, forecast
+from tune_spaces.ledger import read_trials
+from tune_spaces.sweep import Sweep
+
+_DECIDES_PACE = ("model.backbone", "method.name", "mixture.enabled", "data.image_size", "train.batch_size")
+_BATCHES_IN_A_SAMPLE = 4
+
+
+@dataclass(frozen=True)
+class Estimate:
+    runs: int
+    finished_runs: int
+    new_stages: int
+    shared_stages: int
+    """Those that several of the runs need, counted for each but the first."""
+    cached_stages: int
+    images_to_train: int
+    seconds: float
+    """For one worker like this machine's `timed_on`."""
+    timed_on: str
+    disk_bytes: int
+    is_upper_bound: bool
+    """A search's trials are not known yet, so each counts in full."""
+
+
+def estimate(sweep: Sweep, files: Files | None, here: Backend, threads: int | None) -> Estimate:
+    is_search = sweep.space.kind == "search"
+    runs, finished, outlook = _ahead_of_search(sweep, files) if is_search else _ahead_of_grid(sweep, files)
+    samples: dict[tuple[object, ...], _Sample] = {}
+    seconds, disk = 0.0, 0
+    for stage in outlook.missing:
+        flat = stage.run.settings.flat()
+        kind = tuple(flat[name] for name in _DECIDES_PACE)
+        sample = samples[kind] = samples.get(kind) or _Sample.of(stage.run, here, threads)
+        seconds += sample.seconds(stage)
+        disk += sample.disk_bytes(stage)
+    new, shared, cached = (outlook.counts[name] for name in ("new", "shared", "cached"))
+    return Estimate(runs, finished, new, shared, cached, outlook.images, seconds, here.device, disk, is_search)
+
+
+def _ahead_of_grid(sweep: Sweep, files: Files | None) -> tuple[int, int, Forecast]:
+    runs = {run.id: run for _, run in sweep.points}
+    finished = {run.id for run in runs.values() if files and stored_result(run, files)}
+    outlook = forecast((run for run in runs.values() if run.id not in finished), files)
+    outlook.counts["cached"] += sum(2 * len(runs[run_id].stream.sessions) for run_id in finished)
+    return len(runs), len(finished), outlook
+
+
+def _ahead_of_search(sweep: Sweep, files: Files | None) -> tuple[int, int, Forecast]:
+    trials = read_trials(files, sweep.id) if files else []
+    ended = [trial["role"] for trial in trials if trial["status"] in ("finished", "pruned")]
+    retrainings = 2 * len(sweep.space.seeds)
+    left = max(0, sweep.space.trials - ended.count("trial"))
+    done = ended.count("trial") if left else len(ended)
+    left += retrainings - (done - ended.count("trial"))
+    return done + left, done, forecast([sweep.plan(sweep.space.base_settings)] * left, None, may_share=False)
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Measured on a run's first two sessions, cut down to a few batches."""
+
+    seconds_an_image: float
+    seconds_to_consolidate: float
+    extractor_bytes: int
+    head_bytes: int
+
+    @classmethod
+    def of(cls, run: Run, backend: Backend, threads: int | None) -> Self:
+        settings, pairs = run.settings, len(run.stream.sessions[0].pairs)
+        images = _BATCHES_IN_A_SAMPLE * settings.train.batch_size
+        cut = {
+            "data.max_per_pair": min(max(4, images // pairs), settings.data.max_per_pair or images),
+            "memory.size": min(settings.memory.size, images // 4),
+            "train.epochs": 3,
+            "train.recipe": "paper",
+            "train.workers": 1,
+        }
+        small, state = plan_run(resolve(settings.flat(), cut), backend), None
+        with tempfile.TemporaryDirectory(prefix="dail-") as folder:
+            compute = compute_here(Files(folder, create=True), threads)
+            for session in range(1, min(2, len(small.stream.sessions)) + 1):
+                fit, _ = compute(small.stage("fit", session, state))
+                consolidated, _ = compute(small.stage("consolidate", session, fit.state))
+                state = consolidated.state
+        epochs = fit.rows["epochs"]
+        pace = min(epoch["seconds"] for epoch in epochs) * len(epochs) / fit.trained_images
+        return cls(pace, consolidated.seconds, fit.state.extractors[-1].size, fit.state.head.size)
+
+    def seconds(self, stage: Missing) -> float:
+        return stage.images * self.seconds_an_image if stage.kind == "fit" else self.seconds_to_consolidate
+
+    def disk_bytes(self, stage: Missing) -> int:
+        if stage.kind == "fit":
+            return self.extractor_bytes + self.head_bytes
+        stream = stage.run.stream
+        seen = sum(len(session.train) for session in stream.sessions[: stage.session])
+        return self.head_bytes + min(seen, stage.run.settings.memory.size) * int(stream.images.pixels[0].nbytes)
