@@ -3,15 +3,33 @@
 import functools
 import json
 import os
-import re
 import shutil
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
-from dail_core.data.images import ImageSet, Integers, Listing, content_id
+from dail_core.data.decode import decode_all
+from dail_core.data.images import ImageSet, Integers, content_id
+from dail_core.data.listing import Entry, Listing
+from dail_core.data.names import in_order_of_time, natural_key, some_of
+from dail_core.data.progress import progress_bar
+from dail_core.errors import BadInput, DailError
+
+
+@dataclass(frozen=True, eq=False)
+class Decoded:
+    """The readable images of a source, and what else reading them showed."""
+
+    images: ImageSet
+    arrivals: Integers | None
+    """Each training image's place in time, if the source says when they arrived."""
+    unreadable: list[str]
+    duplicates: list[tuple[str, str]]
+    """A training and a test image with the same pixels."""
+    notes: list[str]
 
 
 def cache_folder() -> Path:
@@ -19,51 +37,105 @@ def cache_folder() -> Path:
     return Path(os.environ.get("DAIL_CACHE") or default).absolute()
 
 
-def cached_images(key: str, size: int, read: Callable[[], Listing]) -> ImageSet:
-    """The image set under the key. One process decodes it while the others wait."""
-    folder = cache_folder() / "images" / key
-    if not folder.is_dir():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.is_dir():
-                draft = folder.with_suffix(".draft")
-                draft.mkdir(exist_ok=True)
-                try:
-                    _write(draft, size, read())
-                    draft.rename(folder)
-                finally:
-                    shutil.rmtree(draft, ignore_errors=True)
-    return _open(folder)
+def cached_images(source_key: str, version: str, size: int, read: Callable[[], Listing]) -> Decoded:
+    """One version of a source, which replaces the one before it. One process decodes while the others wait."""
+    folder = cache_folder() / "images" / source_key / version
+    if folder.is_dir():
+        return _open_kept(folder)
+    try:
+        folder.parent.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.parent.with_suffix(".lock")):
+            return _open_kept(folder) if folder.is_dir() else _decode_into(folder, size, read())
+    except OSError as error:
+        raise DailError(
+            f"The images could not be decoded into {cache_folder()}: {error}. DAIL_CACHE can name another folder."
+        ) from None
 
 
-def _write(folder: Path, size: int, listing: Listing) -> None:
+def _decode_into(folder: Path, size: int, listing: Listing) -> Decoded:
+    # Processes that have mapped an older version keep it until they end.
+    shutil.rmtree(folder.parent, ignore_errors=True)
+    draft = folder.with_suffix(".draft")
+    draft.mkdir(parents=True)
+    try:
+        if (needed := len(listing.entries) * size * size * 3) > shutil.disk_usage(draft).free:
+            raise BadInput(
+                f"At data.image_size = {size} the decoded images need {needed / 1e9:.1f} GB, more than is free in "
+                f"{cache_folder()}. Lower the size, or let DAIL_CACHE name a folder on another disk."
+            )
+        if not _write(draft, size, listing):
+            # Not kept, because a file can become readable without changing, as when a drive is mounted again.
+            return _open(draft)
+        return _open_kept(draft.rename(folder))
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _write(folder: Path, size: int, listing: Listing) -> bool:
+    """Returns whether every image could be read."""
+    entries: list[Entry] = []
     ids: list[int] = []
-    with (folder / "pixels.npy").open("wb") as file:
-        header = {"descr": "|u1", "fortran_order": False, "shape": (len(listing.classes), size, size, 3)}
-        np.lib.format.write_array_header_1_0(file, header)
-        for batch in listing.batches:
-            file.write(batch.tobytes())
-            ids += (content_id(image.tobytes()) for image in batch)
-    class_names, labels = _number(listing.classes)
-    domain_names, domains = _number(listing.domains)
-    np.savez(folder / "index.npz", ids=ids, labels=labels, domains=domains, is_test=listing.is_test)
-    (folder / "names.json").write_text(json.dumps({"class_names": class_names, "domain_names": domain_names}))
+    unreadable: list[str] = []
+    with (folder / "pixels").open("wb") as file, progress_bar("decoding", len(listing.entries), " images") as bar:
+        for entry, image in zip(listing.entries, decode_all(listing, size), strict=True):
+            if isinstance(image, BadInput):
+                unreadable.append(str(image))
+            else:
+                file.write(pixels := image.tobytes())
+                entries.append(entry)
+                ids.append(content_id(pixels))
+            bar.update()
+    if not entries:
+        raise unreadable_error(unreadable)
+
+    class_names = sorted({entry.class_name for entry in entries}, key=natural_key)
+    domain_names = sorted({entry.domain for entry in entries}, key=natural_key)
+    sessions = in_order_of_time(entry.session for entry in entries if entry.part == "train") or []
+    np.savez(
+        folder / "index.npz",
+        ids=ids,
+        labels=_places([entry.class_name for entry in entries], class_names),
+        domains=_places([entry.domain for entry in entries], domain_names),
+        is_test=[entry.part == "test" for entry in entries],
+        arrivals=_places([entry.session for entry in entries], sessions),
+    )
+    trained = {image: entry.name for image, entry in zip(ids, entries, strict=True) if entry.part == "train"}
+    tested = [(image, entry.name) for image, entry in zip(ids, entries, strict=True) if entry.part == "test"]
+    facts = {
+        "size": size,
+        "class_names": class_names,
+        "domain_names": domain_names,
+        "unreadable": unreadable,
+        "duplicates": [(trained[image], name) for image, name in tested if image in trained],
+        "notes": listing.notes,
+    }
+    (folder / "facts.json").write_text(json.dumps(facts))
+    return not unreadable
 
 
-@functools.lru_cache(maxsize=8)
-def _open(folder: Path) -> ImageSet:
-    names = json.loads((folder / "names.json").read_text())
-    with np.load(folder / "index.npz") as index:
-        return ImageSet(
-            pixels=np.load(folder / "pixels.npy", mmap_mode="r"),
-            class_names=tuple(names["class_names"]),
-            domain_names=tuple(names["domain_names"]),
-            **index,
-        )
+def unreadable_error(problems: Sequence[str]) -> BadInput:
+    listed = some_of(problems, "\n")
+    return BadInput(listed if len(problems) == 1 else f"{len(problems):,} images cannot be read:\n{listed}")
 
 
-def _number(values: Sequence[str]) -> tuple[list[str], Integers]:
-    """The distinct names in natural order (2 before 10), and each value's place among them."""
-    names = sorted(set(values), key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
+def _open(folder: Path) -> Decoded:
+    facts = json.loads((folder / "facts.json").read_text())
+    with np.load(folder / "index.npz") as stored:
+        index = dict(stored)
+    arrivals = index.pop("arrivals")
+    images = ImageSet(
+        pixels=np.memmap(folder / "pixels", np.uint8, "r", shape=(len(arrivals), facts["size"], facts["size"], 3)),
+        class_names=tuple(facts["class_names"]),
+        domain_names=tuple(facts["domain_names"]),
+        **index,
+    )
+    duplicates = [(train, test) for train, test in facts["duplicates"]]
+    return Decoded(images, arrivals if arrivals.max() >= 0 else None, facts["unreadable"], duplicates, facts["notes"])
+
+
+_open_kept = functools.lru_cache(maxsize=8)(_open)
+
+
+def _places(values: Sequence[str], names: Sequence[str]) -> Integers:
     places = {name: place for place, name in enumerate(names)}
-    return names, np.array([places[value] for value in values], dtype=np.int64)
+    return np.array([places.get(value, -1) for value in values], dtype=np.int64)

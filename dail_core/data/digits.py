@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from dail_core.data.images import Listing, Pixels
+from dail_core.data.images import Pixels
+from dail_core.data.listing import Entry, Listing
 
 Planes = NDArray[np.float64]
 """Values from 0 to 1, as (count, height, width, channels)."""
@@ -63,12 +64,12 @@ def read_digits(size: int) -> Listing:
     for digit in range(10):
         is_test[np.flatnonzero(source.target == digit)[::TEST_EVERY]] = True
     random = np.random.default_rng(0)
-    return Listing(
-        classes=[str(digit) for digit in source.target] * len(STYLES),
-        domains=[style for style in STYLES for _ in ink],
-        is_test=is_test.tolist() * len(STYLES),
-        batches=(_to_pixels(draw(ink, random)) for draw in STYLES.values()),
-    )
+    entries = [
+        Entry(f"digit {row} in {style}", str(digit), style, "test" if is_test[row] else "train")
+        for style in STYLES
+        for row, digit in enumerate(source.target)
+    ]
+    return Listing(entries, (image for draw in STYLES.values() for image in _to_pixels(draw(ink, random))))
 
 
 def _to_pixels(planes: Planes) -> Pixels:

@@ -1,8 +1,7 @@
-"""An image set before and after decoding."""
+"""A decoded image set."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +13,11 @@ Pixels = NDArray[np.uint8]
 
 Integers = NDArray[np.int64]
 
+Pair = tuple[str, str]
+"""A class and a domain, by name."""
 
-@dataclass(frozen=True)
-class Listing:
-    """What a reader found: a class, a domain and a part for each image, and the images themselves, in batches."""
-
-    classes: Sequence[str]
-    domains: Sequence[str]
-    is_test: Sequence[bool]
-    batches: Iterable[Pixels]
+NO_DOMAIN = "all"
+"""The domain of images for which the source names none."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +41,19 @@ class ImageSet:
         classes, domains = _name_ids(self.class_names), _name_ids(self.domain_names)
         return digest_bytes(np.stack([self.ids[rows], classes[self.labels[rows]], domains[self.domains[rows]]]).data)
 
+    def rows_by_pair(self, chosen: NDArray[np.bool_]) -> dict[Pair, Integers]:
+        """The chosen rows of each pair that has any, in the source's order."""
+        rows = np.flatnonzero(chosen)
+        codes = self.labels[rows] * len(self.domain_names) + self.domains[rows]
+        order = np.argsort(codes, kind="stable")
+        groups = np.split(rows[order], np.unique(codes[order], return_index=True)[1])[1:]
+        return {(self.class_names[self.labels[g[0]]], self.domain_names[self.domains[g[0]]]): g for g in groups}
+
 
 def content_id(content: bytes) -> int:
     return int(digest_bytes(content)[:15], 16)
 
 
-def _name_ids(names: Sequence[str]) -> Integers:
+@lru_cache(maxsize=8)
+def _name_ids(names: tuple[str, ...]) -> Integers:
     return np.array([content_id(name.encode()) for name in names], dtype=np.int64)

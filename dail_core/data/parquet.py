@@ -1,37 +1,98 @@
 """Parquet image sets in the Hugging Face layout: `train*.parquet` and `test*.parquet`, a folder for each domain."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dail_core.data.decode import decode
-from dail_core.data.images import Listing, Pixels
+from dail_core.data.columns import check_sessions, choose_columns, make_entries, require_column
+from dail_core.data.folders import SESSION_WORDS
+from dail_core.data.images import NO_DOMAIN
+from dail_core.data.listing import Content, Listing
+from dail_core.data.names import PARTS, Part, in_order_of_time, part_in
 from dail_core.errors import BadInput
 from dail_core.settings.data import DataSettings
 
-
-def read_parquet(paths: list[Path], settings: DataSettings) -> Listing:
-    classes: list[str] = []
-    domains: list[str] = []
-    is_test: list[bool] = []
-    for path in paths:
-        columns = pq.read_schema(path).names
-        class_column = settings.class_column or ("coarse_label" if "coarse_label" in columns else "label")
-        domain_column = settings.domain_column or ("fine_label" if class_column == "coarse_label" else "domain")
-        if missing := {"image", class_column, settings.domain_column or "image"} - set(columns):
-            raise BadInput(f"{path} has no column {missing.pop()!r}. Its columns are {', '.join(columns)}.")
-        table = pq.read_table(path, columns=[name for name in (class_column, domain_column) if name in columns])
-        classes += map(str, table[class_column].to_pylist())
-        domains += (
-            map(str, table[domain_column].to_pylist()) if domain_column in columns else [path.parent.name] * len(table)
-        )
-        is_test += [path.name.startswith("test")] * len(table)
-    return Listing(classes, domains, is_test, _batches(paths, settings.image_size))
+IMAGE_COLUMNS = ("image", "img")
 
 
-def _batches(paths: list[Path], size: int) -> Iterator[Pixels]:
-    for path in paths:
-        for batch in pq.ParquetFile(path).iter_batches(batch_size=1024, columns=["image"]):
-            yield np.stack([decode(i["bytes"], size, f"{i['path']} in {path}") for i in batch["image"].to_pylist()])
+def read_parquet(root: Path, paths: Sequence[Path], settings: DataSettings) -> Listing:
+    """`root` is the folder that holds the files, or the one file."""
+    places = [(NO_DOMAIN, "train") if path == root else _place(path.relative_to(root)) for path in paths]
+    listing = Listing.join([_read_file(path, *place, settings) for path, place in zip(paths, places, strict=True)])
+    check_sessions(listing.entries)
+    folders = {domain for domain, part in places if part == "train"}
+    if in_order_of_time(folders, SESSION_WORDS) and all(not e.session and e.domain in folders for e in listing.entries):
+        return replace(listing, entries=[entry._replace(session=entry.domain) for entry in listing.entries])
+    return listing
+
+
+def _place(path: Path) -> tuple[str, Part]:
+    """The domain and the part that a file's name and folders give."""
+    folders = [name for name in path.parts[:-1] if name != "data"]
+    parts = [PARTS[name.lower()] for name in folders if name.lower() in PARTS]
+    domain = "/".join(name for name in folders if name.lower() not in PARTS)
+    return domain or NO_DOMAIN, parts[0] if parts else part_in(path.stem) or "train"
+
+
+def _read_file(path: Path, domain: str, part: Part, settings: DataSettings) -> Listing:
+    with _opened(path) as file:
+        schema = file.schema_arrow
+        image_column = require_column(schema.names, IMAGE_COLUMNS, path, "Store each image file's bytes under it.")
+        columns = choose_columns(schema.names, settings, path)
+        table = file.read(columns=list(dict.fromkeys(columns.values())))
+        paths = _stored_paths(file, image_column) or [None] * len(table)
+    names = [f"{stored or 'the image'} ({path}, row {row})" for row, stored in enumerate(paths, start=1)]
+    values = {role: _texts(table[column].to_pylist(), _label_names(schema, column)) for role, column in columns.items()}
+    return Listing(make_entries(names, values, domain, part), _contents(path, image_column))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(path) as file:
+            yield file
+    except (pa.ArrowException, OSError) as error:
+        raise BadInput(f"{path} is not a readable Parquet file. Copy it again, or remove it. ({error})") from None
+
+
+def _stored_paths(file: pq.ParquetFile, column: str) -> list[str | None]:
+    kind = file.schema_arrow.field(column).type
+    if not pa.types.is_struct(kind) or kind.get_field_index("path") < 0:
+        return []
+    return [image and image["path"] for image in file.read(columns=[f"{column}.path"])[column].to_pylist()]
+
+
+def _label_names(schema: pa.Schema, column: str) -> list[str] | None:
+    """The names that Hugging Face keeps beside a column of integer labels."""
+    try:
+        return list(json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"][column]["names"])
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def _texts(values: list[Any], names: list[str] | None) -> list[str]:
+    # Hugging Face marks an unlabelled image with -1, and pandas a missing value with NaN.
+    known = dict(enumerate(names or []))
+    return [
+        "" if value is None or value != value else known.get(value, "") if known else str(value).strip()
+        for value in values
+    ]
+
+
+def _contents(path: Path, column: str) -> Iterator[Content]:
+    with _opened(path) as file:
+        for batch in file.iter_batches(batch_size=256, columns=[column]):
+            for image in batch[column].to_pylist():
+                content = image.get("bytes") if isinstance(image, dict) else image
+                if not isinstance(content, bytes) and image is not None:
+                    raise BadInput(
+                        f"The column {column!r} of {path} does not hold the bytes of image files. "
+                        "Store them there, or list the files in a CSV manifest."
+                    )
+                yield content or b""

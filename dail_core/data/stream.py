@@ -1,17 +1,21 @@
 """The images of each session."""
 
-from collections import Counter
+import functools
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
-from dail_core.data.images import ImageSet, Integers
-from dail_core.data.sources import open_images
-from dail_core.data.splits import Pair, make_split
+from dail_core.data.cache import Decoded, unreadable_error
+from dail_core.data.holdout import split_validation, with_test_part
+from dail_core.data.images import NO_DOMAIN, ImageSet, Integers, Pair
+from dail_core.data.sources import open_source
+from dail_core.data.split_files import Row, read_split_rows, split_from_rows
+from dail_core.data.splits import Split, make_split
 from dail_core.errors import BadInput
-from dail_core.settings.data import DataSettings
+from dail_core.settings.data import BUILT_IN_SPLITS, MAX_SESSIONS, DataSettings
 
-VALIDATION_EVERY = 10
+_NO_ROWS: Integers = np.zeros(0, dtype=np.int64)
 
 
 @dataclass(frozen=True)
@@ -32,45 +36,78 @@ class Stream:
 
 
 def open_stream(settings: DataSettings, evaluate: str) -> Stream:
-    images = open_images(settings)
-    train = {pair: rows[: settings.max_per_pair] for pair, rows in _rows_by_pair(images, ~images.is_test).items()}
-    if evaluate == "validation":
-        train, holdout = _hold_out(train, images)
-    else:
-        holdout = _rows_by_pair(images, images.is_test)
+    listed = listed_split(settings)
+    decoded = open_source(settings)
+    if decoded.unreadable:
+        raise unreadable_error(decoded.unreadable)
+    return plan_stream(decoded, settings, evaluate, listed)
 
-    split = make_split(list(train), settings)
-    # A pair that arrives several times brings a different share of its images each time.
-    arrivals = Counter(pair for pairs in split for pair in pairs)
-    shares = {pair: iter(np.array_split(train[pair], count)) for pair, count in arrivals.items()}
+
+def listed_split(settings: DataSettings) -> tuple[Row, ...] | None:
+    return None if settings.split in BUILT_IN_SPLITS else read_split_rows(settings.split)
+
+
+@functools.lru_cache(maxsize=32)
+def plan_stream(decoded: Decoded, settings: DataSettings, evaluate: str, listed: tuple[Row, ...] | None) -> Stream:
+    images = with_test_part(decoded.images, settings.test_share, settings.test_seed)
+    train = {pair: rows[: settings.max_per_pair] for pair, rows in images.rows_by_pair(~images.is_test).items()}
+    if not train:
+        raise BadInput("No training images are left. Add images that differ from the test images.")
+    if evaluate == "validation":
+        train, holdout = split_validation(train, images.ids)
+    else:
+        holdout = images.rows_by_pair(images.is_test)
+
+    split = _choose_split(train, decoded.arrivals, settings, listed)
+    visits = Counter(pair for pairs in split for pair in pairs)
+    shares = {pair: iter(_shares(train[pair], count, decoded.arrivals)) for pair, count in visits.items()}
     seen: dict[Pair, Integers] = {}
     sessions = []
     for number, pairs in enumerate(split, start=1):
-        incoming = np.sort(np.concatenate([next(shares[pair]) for pair in pairs]))
-        seen |= {pair: holdout[pair] for pair in pairs if pair in holdout}
+        incoming = np.sort(np.concatenate([_NO_ROWS, *(next(shares[pair]) for pair in pairs)]))
+        # A test image without a domain counts as soon as its class is known.
+        domainless = [(name, NO_DOMAIN) for name, _ in pairs if (name, NO_DOMAIN) not in train]
+        seen |= {pair: holdout[pair] for pair in (*pairs, *domainless) if pair in holdout}
         if len(incoming) < 2 or not seen:
             raise BadInput(
                 f"Session {number} has {len(incoming)} training images and {sum(map(len, seen.values()))} {evaluate} "
                 "images, but needs at least two and one. Add images, or lower data.sessions."
             )
         held = np.sort(np.concatenate(list(seen.values())))
-        sessions.append(Session(tuple(pairs), incoming, held, images.digest_of(incoming), images.digest_of(held)))
+        distinct = tuple(dict.fromkeys(pairs))
+        sessions.append(Session(distinct, incoming, held, images.digest_of(incoming), images.digest_of(held)))
     return Stream(images, tuple(sessions))
 
 
-def _rows_by_pair(images: ImageSet, chosen: np.ndarray) -> dict[Pair, Integers]:
-    rows = np.flatnonzero(chosen)
-    codes = images.labels[rows] * len(images.domain_names) + images.domains[rows]
-    order = np.argsort(codes, kind="stable")
-    groups = np.split(rows[order], np.unique(codes[order], return_index=True)[1])[1:]
-    return {(images.class_names[images.labels[g[0]]], images.domain_names[images.domains[g[0]]]): g for g in groups}
+def _choose_split(
+    train: dict[Pair, Integers], arrivals: Integers | None, settings: DataSettings, listed: tuple[Row, ...] | None
+) -> Split:
+    if listed is None:
+        split = make_split(list(train), settings, None if arrivals is None else _as_arrived(train, arrivals))
+    else:
+        split = split_from_rows(listed, train)
+        if settings.sessions not in (None, len(split)):
+            raise BadInput(
+                f"data.sessions = {settings.sessions}, but {settings.split} lists {len(split)}. Make them agree."
+            )
+    if len(split) > MAX_SESSIONS:
+        raise BadInput(
+            f"data.split = {settings.split!r} gives {len(split):,} sessions, and the limit is {MAX_SESSIONS:,}. "
+            "Join some, which data.sessions does for a built-in split."
+        )
+    return split
 
 
-def _hold_out(train: dict[Pair, Integers], images: ImageSet) -> tuple[dict[Pair, Integers], dict[Pair, Integers]]:
-    """A tenth of each pair, at least one image of two, picked by content so that no seed moves it."""
-    held = {
-        pair: rows[np.argsort(images.ids[rows], kind="stable")[: max(1, len(rows) // VALIDATION_EVERY)]]
-        for pair, rows in train.items()
-        if len(rows) > 1
-    }
-    return {pair: np.setdiff1d(rows, held.get(pair, rows[:0])) for pair, rows in train.items()}, held
+def _as_arrived(train: dict[Pair, Integers], arrivals: Integers) -> Split:
+    by_time: dict[int, list[Pair]] = defaultdict(list)
+    for pair, rows in train.items():
+        for time in np.unique(arrivals[rows]).tolist():
+            by_time[time].append(pair)
+    return [by_time[time] for time in sorted(by_time)]
+
+
+def _shares(rows: Integers, count: int, arrivals: Integers | None) -> list[Integers]:
+    """A pair that comes several times brings other images each time: as they arrived, or else in equal parts."""
+    if arrivals is not None and len(times := np.unique(arrivals[rows])) == count:
+        return [rows[arrivals[rows] == time] for time in times]
+    return np.array_split(rows, count)

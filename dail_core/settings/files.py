@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from dail_core.data.paths import read_text, written_path
 from dail_core.errors import BadInput
 from dail_core.settings.presets import PRESETS
 from dail_core.settings.resolve import anchor_paths
@@ -13,11 +14,7 @@ from dail_core.settings.run import Flat
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise BadInput(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text. Save it again with the UTF-8 encoding.") from None
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(
             f"{path} is not valid TOML: {error}. Text needs straight quotes, decimals a point, "
@@ -29,7 +26,8 @@ def load_layer(base: str | os.PathLike[str], folder: Path = Path(), _chain: tupl
     """The values that a preset or a run file gives, with those of its own `base`. Paths come back absolute."""
     if isinstance(base, str) and base in PRESETS:
         return dict(PRESETS[base])
-    if not isinstance(base, str | os.PathLike) or not (path := folder / Path(base).expanduser()).is_file():
+    path = written_path(os.path.expanduser(base), folder) if isinstance(base, str | os.PathLike) else None  # noqa: PTH111
+    if path is None or not path.is_file():
         raise BadInput(f"{str(base)!r} is neither a preset nor a file. The presets are {', '.join(PRESETS)}.")
     if path.resolve() in _chain:
         raise BadInput(f"{path} is its own base. Name a preset or another file.")

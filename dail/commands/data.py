@@ -1,0 +1,107 @@
+"""`dail data check` and `dail data split`."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dail.commands import Outcome
+from dail.commands.flags import add_setting_flags
+from dail_core.errors import BadInput
+from dail_core.settings import PRESETS, anchor_paths, load_layer, resolve
+
+if TYPE_CHECKING:
+    from dail_core.data.check import DataCheck
+
+MAX_DOMAIN_COLUMNS = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", choices=("check", "split"), help="check a source, or print the split that a run had")
+    parser.add_argument("subject", metavar="SOURCE|RUN", help="images, a preset or a run file; for split, a run's id")
+    parser.add_argument("--write-split", metavar="FILE.csv", type=Path, help="write the sessions as a split file")
+    add_setting_flags(parser)
+
+
+def execute(options: argparse.Namespace) -> Outcome:
+    return _check(options) if options.action == "check" else _stored_split(options)
+
+
+def _check(options: argparse.Namespace) -> Outcome:
+    from dail_core.data.check import check_data
+
+    is_run = options.subject in PRESETS or options.subject.lower().endswith(".toml")
+    base = load_layer(options.subject) if is_run else anchor_paths({"data.source": options.subject}, Path())
+    settings = resolve(base, anchor_paths(options.settings, Path()))
+    check = check_data(settings.data, settings.evaluate)
+    text = _describe(check, settings.data.split, settings.evaluate)
+    if options.write_split and check.sessions:
+        text += f"\n\n{_write_split([session.pairs for session in check.sessions], options.write_split)}"
+    return Outcome(text, asdict(check) | {"can_train": check.can_train}, 0 if check.can_train else 2)
+
+
+def _stored_split(options: argparse.Namespace) -> Outcome:
+    from dail_core.data.split_files import split_as_csv
+    from dail_core.store.reader import Results
+
+    if options.settings:
+        raise BadInput("dail data split takes no settings, since a run's split is fixed. Try dail data check.")
+    split = json.loads(Results(options.store).run(options.subject)["split"])
+    text = _write_split(split, options.write_split) if options.write_split else split_as_csv(split).rstrip("\n")
+    return Outcome(text, {"split": split})
+
+
+def _write_split(split: Sequence[Sequence[Sequence[str]]], path: Path) -> str:
+    from dail_core.data.split_files import split_as_csv
+
+    try:
+        # Excel needs the byte-order mark to show accents, and an existing file may hold somebody's edits.
+        text = split_as_csv(split)
+        with path.open("x", encoding="utf-8" if text.isascii() else "utf-8-sig") as file:
+            file.write(text)
+    except OSError as error:
+        raise BadInput(f"--write-split {path}: {error.strerror}. Choose another name.") from None
+    return f"Wrote the split to {path}. data.split takes this file."
+
+
+def _describe(check: "DataCheck", split: str, evaluate: str) -> str:
+    from dail_core.data.names import some_of
+
+    train, test = sum(count.train for count in check.counts), sum(count.test for count in check.counts)
+    sessions = [
+        [number, f"{s.train:,}", f"{s.holdout:,}", s.new_classes]
+        + [some_of(list(dict.fromkeys(names)), limit=4) for names in zip(*s.pairs, strict=True)]
+        for number, s in enumerate(check.sessions, start=1)
+    ]
+    session_header = ["session", "train", evaluate, "new classes", "classes", "domains"]
+    blocks = {
+        f"Classes: {len(check.classes):,}. Domains: {len(check.domains):,}. Images, train/test: {train:,}/{test:,}": (
+            _count_table(check)
+        ),
+        f"Sessions ({split})": [check.split_error] if check.split_error else _table([session_header, *sessions]),
+        f"Unreadable images: {len(check.unreadable):,}": check.unreadable,
+        f"Images in both train and test: {len(check.duplicates):,}": [" = ".join(pair) for pair in check.duplicates],
+    } | ({"Notes": check.notes} if check.notes else {})
+    return "\n\n".join(
+        "\n".join([title, *(f"  {_printable(line)}" for line in lines)]) for title, lines in blocks.items()
+    )
+
+
+def _count_table(check: "DataCheck") -> list[str]:
+    cells = {(count.class_name, count.domain): f"{count.train:,}/{count.test:,}" for count in check.counts}
+    if len(check.domains) > MAX_DOMAIN_COLUMNS:
+        return _table([["class", "domain", "images"], *([*pair, cell] for pair, cell in cells.items())])
+    rows = [[name, *(cells.get((name, domain), "-") for domain in check.domains)] for name in check.classes]
+    return _table([["class", *check.domains], *rows])
+
+
+def _table(rows: Sequence[Sequence[object]]) -> list[str]:
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    return ["  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+
+
+def _printable(line: str) -> str:
+    """File names may hold control characters, which a terminal would obey."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)
