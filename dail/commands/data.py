@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -39,6 +40,9 @@ def _check(options: argparse.Namespace) -> Outcome:
     text = _describe(check, settings.data.split, settings.evaluate)
     if options.write_split and check.sessions:
         text += f"\n\n{_write_split([session.pairs for session in check.sessions], options.write_split)}"
+    if not check.can_train:
+        cause = check.split_error or check.unreadable[0]
+        print(f"dail: Training would be refused. {_printable(cause)}", file=sys.stderr)
     return Outcome(text, asdict(check) | {"can_train": check.can_train}, 0 if check.can_train else 2)
 
 

@@ -17,6 +17,7 @@ from dail_core.data.listing import Entry, Listing
 from dail_core.data.names import in_order_of_time, natural_key, some_of
 from dail_core.data.progress import progress_bar
 from dail_core.errors import BadInput, DailError
+from dail_core.settings.data import DataSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("DAIL_CACHE") or default).absolute()
 
 
-def cached_images(source_key: str, version: str, size: int, read: Callable[[], Listing]) -> Decoded:
+def cached_images(source_key: str, version: str, settings: DataSettings, read: Callable[[], Listing]) -> Decoded:
     """One version of a source, which replaces the one before it. One process decodes while the others wait."""
     folder = cache_folder() / "images" / source_key / version
     if folder.is_dir():
@@ -45,14 +46,15 @@ def cached_images(source_key: str, version: str, size: int, read: Callable[[], L
     try:
         folder.parent.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.parent.with_suffix(".lock")):
-            return _open_kept(folder) if folder.is_dir() else _decode_into(folder, size, read())
+            return _open_kept(folder) if folder.is_dir() else _decode_into(folder, settings, read())
     except OSError as error:
         raise DailError(
             f"The images could not be decoded into {cache_folder()}: {error}. DAIL_CACHE can name another folder."
         ) from None
 
 
-def _decode_into(folder: Path, size: int, listing: Listing) -> Decoded:
+def _decode_into(folder: Path, settings: DataSettings, listing: Listing) -> Decoded:
+    size = settings.image_size
     # Processes that have mapped an older version keep it until they end.
     shutil.rmtree(folder.parent, ignore_errors=True)
     draft = folder.with_suffix(".draft")
@@ -63,7 +65,7 @@ def _decode_into(folder: Path, size: int, listing: Listing) -> Decoded:
                 f"At data.image_size = {size} the decoded images need {needed / 1e9:.1f} GB, more than is free in "
                 f"{cache_folder()}. Lower the size, or let DAIL_CACHE name a folder on another disk."
             )
-        if not _write(draft, size, listing):
+        if not _write(draft, settings, listing):
             # Not kept, because a file can become readable without changing, as when a drive is mounted again.
             return _open(draft)
         return _open_kept(draft.rename(folder))
@@ -71,13 +73,15 @@ def _decode_into(folder: Path, size: int, listing: Listing) -> Decoded:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _write(folder: Path, size: int, listing: Listing) -> bool:
+def _write(folder: Path, settings: DataSettings, listing: Listing) -> bool:
     """Returns whether every image could be read."""
     entries: list[Entry] = []
     ids: list[int] = []
     unreadable: list[str] = []
     with (folder / "pixels").open("wb") as file, progress_bar("decoding", len(listing.entries), " images") as bar:
-        for entry, image in zip(listing.entries, decode_all(listing, size), strict=True):
+        for entry, image in zip(
+            listing.entries, decode_all(listing, settings.image_size, settings.resize), strict=True
+        ):
             if isinstance(image, BadInput):
                 unreadable.append(str(image))
             else:
@@ -102,7 +106,7 @@ def _write(folder: Path, size: int, listing: Listing) -> bool:
     trained = {image: entry.name for image, entry in zip(ids, entries, strict=True) if entry.part == "train"}
     tested = [(image, entry.name) for image, entry in zip(ids, entries, strict=True) if entry.part == "test"]
     facts = {
-        "size": size,
+        "size": settings.image_size,
         "class_names": class_names,
         "domain_names": domain_names,
         "unreadable": unreadable,

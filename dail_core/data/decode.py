@@ -15,6 +15,7 @@ from PIL import Image, ImageOps
 from dail_core.data.images import Pixels
 from dail_core.data.listing import Content, Listing
 from dail_core.errors import BadInput
+from dail_core.settings.data import Resize
 
 MAX_PIXELS = 150_000_000
 MAX_THREADS = 8
@@ -23,14 +24,14 @@ IMAGES_IN_A_TASK = 64
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
 
 
-def decode(content: bytes, size: int, name: str) -> Pixels:
+def decode(content: bytes, size: int, name: str, resize: Resize = "stretch") -> Pixels:
     try:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         # A JPEG decodes several times faster at a fraction of its size.
         image.draft(None, (4 * size, 4 * size))
-        return _square(_as_shown(ImageOps.exif_transpose(image)), size)
+        return _square(_as_shown(ImageOps.exif_transpose(image)), size, resize)
     except Image.DecompressionBombError:
         raise BadInput(f"{name} has more than the limit of {MAX_PIXELS:,} pixels. Scale it down.") from None
     except MemoryError:
@@ -41,11 +42,11 @@ def decode(content: bytes, size: int, name: str) -> Pixels:
         ) from None
 
 
-def decode_all(listing: Listing, size: int) -> Iterator[Pixels | BadInput]:
+def decode_all(listing: Listing, size: int, resize: Resize) -> Iterator[Pixels | BadInput]:
     """Each image in turn, or why it cannot be read. Threads work ahead, since Pillow releases the interpreter."""
 
     def task(images: list[tuple[str, Content]]) -> list[Pixels | BadInput]:
-        return [_attempt(content, size, name) for name, content in images]
+        return [_attempt(content, size, name, resize) for name, content in images]
 
     named = zip((entry.name for entry in listing.entries), listing.contents, strict=True)
     threads = min(MAX_THREADS, os.cpu_count() or 1)
@@ -69,16 +70,16 @@ def _are_tiny(images: list[tuple[str, Content]]) -> bool:
     return all(isinstance(content, bytes | np.ndarray) and len(content) < 5000 for _, content in images)
 
 
-def _attempt(content: Content, size: int, name: str) -> Pixels | BadInput:
+def _attempt(content: Content, size: int, name: str, resize: Resize) -> Pixels | BadInput:
     try:
         if isinstance(content, np.ndarray):
-            return _square(Image.fromarray(content).convert("RGB"), size)
-        return decode(content if isinstance(content, bytes) else content.read_bytes(), size, name)
+            return _square(Image.fromarray(content).convert("RGB"), size, resize)
+        return decode(content if isinstance(content, bytes) else content.read_bytes(), size, name, resize)
     except BadInput as problem:
         return problem.with_traceback(None)
     except FileNotFoundError:
         return BadInput(f"{name} does not exist. Correct the path, which is relative to the file that gives it.")
-    except (OSError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, UnicodeError, zipfile.BadZipFile, zlib.error) as error:
         return BadInput(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.")
 
 
@@ -93,5 +94,7 @@ def _as_shown(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
-def _square(image: Image.Image, size: int) -> Pixels:
+def _square(image: Image.Image, size: int, resize: Resize) -> Pixels:
+    if resize == "crop":
+        return np.asarray(ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC))
     return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR))

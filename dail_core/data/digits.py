@@ -21,7 +21,7 @@ TEST_EVERY = 3
 
 def _pen(ink: Planes, random: np.random.Generator) -> Planes:
     """Dark blue on paper."""
-    return (1 - ink) * random.uniform(0.85, 1, (len(ink), 1, 1, 3)) + ink * np.array([0.05, 0.05, 0.35])
+    return np.asarray((1 - ink) * random.uniform(0.85, 1, (len(ink), 1, 1, 3)) + ink * np.array([0.05, 0.05, 0.35]))
 
 
 def _neon(ink: Planes, random: np.random.Generator) -> Planes:
@@ -36,7 +36,7 @@ def _fabric(ink: Planes, random: np.random.Generator) -> Planes:
     angle, phase = random.uniform(0, 2 * np.pi, (2, len(ink), 1, 1))
     stripes = np.sin(25 * (np.cos(angle) * steps[:, None] + np.sin(angle) * steps) + phase)[..., None]
     ink = np.rot90(ink, 2, axes=(1, 2))
-    return (1 - ink) * (0.6 + 0.3 * stripes) * np.array([0.9, 0.2, 0.15]) + ink * np.array([1, 0.95, 0.6])
+    return np.asarray((1 - ink) * (0.6 + 0.3 * stripes) * np.array([0.9, 0.2, 0.15]) + ink * np.array([1, 0.95, 0.6]))
 
 
 def _static(ink: Planes, random: np.random.Generator) -> Planes:
@@ -59,7 +59,7 @@ def read_digits(size: int) -> Listing:
     enlarged = [
         Image.fromarray(np.float32(d / 16)).resize((size, size), Image.Resampling.BICUBIC) for d in source.images
     ]
-    ink = np.stack(enlarged).astype(np.float64).clip(0, 1)[..., None]
+    ink = np.array(enlarged, dtype=np.float64).clip(0, 1)[..., None]
     is_test = np.zeros(len(ink), dtype=bool)
     for digit in range(10):
         is_test[np.flatnonzero(source.target == digit)[::TEST_EVERY]] = True
@@ -73,4 +73,4 @@ def read_digits(size: int) -> Listing:
 
 
 def _to_pixels(planes: Planes) -> Pixels:
-    return np.rint(planes.clip(0, 1) * 255).astype(np.uint8)
+    return np.asarray(np.rint(planes.clip(0, 1) * 255), dtype=np.uint8)

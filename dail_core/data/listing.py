@@ -71,14 +71,19 @@ def _spellings(names: set[str], kind: str) -> dict[str, str]:
     cleaned = {name: clean(name) for name in sorted(names)}
     met: dict[str, str] = {}
     for name in cleaned.values():
-        # Single letters may well differ by case alone, as in a set of handwritten characters.
-        folded = re.sub(r"^0*(\d+)(\.0+)?$", r"\1", re.sub(r"[\s_]+", " ", name.casefold() if name[1:] else name))
-        if (other := met.setdefault(folded, name)) != name:
+        if (other := met.setdefault(_likeness(name), name)) != name:
             raise BadInput(
                 f"data.source has the {kind} {other!r} and {name!r}, which look like one. "
                 "Spell them alike if they are one, or clearly apart if they are two."
             )
     return cleaned
+
+
+def _likeness(name: str) -> str:
+    """The same for names that differ only in case, spacing, unseen characters or the spelling of a number."""
+    # Single letters may well differ by case alone, as in a set of handwritten characters.
+    visible = "".join(filter(str.isprintable, name.replace("\xa0", " ").casefold() if name[1:] else name))
+    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", re.sub(r"[ _]+", " ", visible))
 
 
 def _settle_validation(listing: Listing) -> Listing:

@@ -1,6 +1,5 @@
 """What the names of classes, parts and sessions mean, however people spell them."""
 
-import os
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
@@ -23,7 +22,7 @@ _NUMBERED = re.compile(r"(?P<word>\D*)(?P<when>\d+|\d{4}(?:[-_./ :T]\d\d?)+)(?:\
 
 def clean(name: str) -> str:
     """One spelling for accents, which macOS stores apart from their letters, and no space at either end."""
-    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace")).strip()
+    return unicodedata.normalize("NFC", name.encode(errors="surrogateescape").decode(errors="backslashreplace")).strip()
 
 
 def natural_key(name: str) -> tuple[str, str]:

@@ -23,7 +23,7 @@ IMAGE_COLUMNS = ("image", "img")
 
 def read_parquet(root: Path, paths: Sequence[Path], settings: DataSettings) -> Listing:
     """`root` is the folder that holds the files, or the one file."""
-    places = [(NO_DOMAIN, "train") if path == root else _place(path.relative_to(root)) for path in paths]
+    places = [_place(path.relative_to(root)) for path in paths]
     listing = Listing.join([_read_file(path, *place, settings) for path, place in zip(paths, places, strict=True)])
     check_sessions(listing.entries)
     folders = {domain for domain, part in places if part == "train"}
@@ -33,7 +33,7 @@ def read_parquet(root: Path, paths: Sequence[Path], settings: DataSettings) -> L
 
 
 def _place(path: Path) -> tuple[str, Part]:
-    """The domain and the part that a file's name and folders give."""
+    """The domain and the part that a file's name and folders give. A file that is the whole source has neither."""
     folders = [name for name in path.parts[:-1] if name != "data"]
     parts = [PARTS[name.lower()] for name in folders if name.lower() in PARTS]
     domain = "/".join(name for name in folders if name.lower() not in PARTS)

@@ -14,7 +14,7 @@ from dail_core.data.listing import settle
 from dail_core.hashing import digest
 from dail_core.settings.data import DataSettings
 
-_READING = {"source", "class_column", "domain_column", "session_column", "max_classes", "image_size"}
+_READING = {"source", "class_column", "domain_column", "session_column", "max_classes", "image_size", "resize"}
 
 _looked_at: ContextVar[dict[str, Decoded]] = ContextVar("looked_at")
 
@@ -35,7 +35,7 @@ def open_source(settings: DataSettings) -> Decoded:
     if key not in looked_at:
         found = find_source(settings)
         version = digest([(str(path), _stamp(path)) for path in found.files])
-        decoded = cached_images(key, version, settings.image_size, lambda: settle(found.read(), settings.max_classes))
+        decoded = cached_images(key, version, settings, lambda: settle(found.read(), settings.max_classes))
         looked_at[key] = _with_notes(decoded, found.notes)
     return looked_at[key]
 
@@ -50,6 +50,6 @@ def _stamp(path: Path) -> tuple[int, ...]:
     """A file's change time moves with every edit and cannot be set back, so no edit goes unseen."""
     try:
         stat = path.stat()
-    except OSError:
+    except (OSError, UnicodeError):
         return ()
     return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns

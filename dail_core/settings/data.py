@@ -10,6 +10,8 @@ BUILT_IN_SOURCES = ("digits", "cifar100", "idigits", "idomainnet")
 BUILT_IN_SPLITS = ("NC", "ND", "NCD")
 MAX_SESSIONS = 1000
 
+Resize = Literal["stretch", "crop"]
+
 NC = Needs('data.split = "NC"', lambda run: run.data.split == "NC")
 ND = Needs('data.split = "ND"', lambda run: run.data.split == "ND")
 SHUFFLED = Needs(
@@ -60,6 +62,9 @@ class DataSettings(Section):
 
     image_size: Annotated[int, Field(ge=8, le=512), EVERY_STAGE] = 32
     """Images are resized to a square of this side."""
+
+    resize: Annotated[Resize, EVERY_STAGE] = "stretch"
+    """How an image becomes a square: stretched whole, or its central square cropped, as timm's models expect."""
 
     augment: Annotated[Literal["cifar", "domainnet", "none"], EVERY_STAGE] = "none"
     """Appendix A's augmentation and normalisation: crop, flip and brightness (cifar), or resized crop and flip."""

@@ -6,6 +6,7 @@ _CLASS_INCREMENTAL_CIFAR: Flat = {
     "data.source": "cifar100",
     "data.class_column": "fine_label",
     "data.split": "NC",
+    "data.image_size": 32,
     "data.augment": "cifar",
     "mixture.enabled": False,
 }
@@ -21,11 +22,13 @@ PRESETS: dict[str, Flat] = {
     "icifar20": {
         "data.source": "cifar100",
         "data.split": "NCD",
+        "data.image_size": 32,
         "data.augment": "cifar",
     },
     "idigits": {
         "data.source": "idigits",
         "data.split": "NCD",
+        "data.image_size": 32,
         "model.backbone": "resnet32",
         "memory.size": 500,
         "train.epochs": 70,
@@ -40,5 +43,5 @@ PRESETS: dict[str, Flat] = {
         "train.batch_size": 256,
     },
     "cifar100_b0": _CLASS_INCREMENTAL_CIFAR,
-    "cifar100_b50": _CLASS_INCREMENTAL_CIFAR | {"data.first_classes": 50, "data.sessions": 6},
+    "cifar100_b50": _CLASS_INCREMENTAL_CIFAR | {"data.first_classes": 50, "data.sessions": 6, "memory.per_class": 20},
 }

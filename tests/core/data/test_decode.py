@@ -68,8 +68,15 @@ def test_an_image_past_the_limit_is_refused_from_its_header(side):
         decode(f"P6 {side} {side} 255 ".encode(), 8, "huge.ppm")
 
 
+def test_a_wide_image_is_stretched_or_cropped():
+    wide = np.zeros((40, 200, 3), np.uint8)
+    wide[:, 60:140] = 255
+    assert decode(encoded(wide), 10, "x", "crop").min() == 255
+    assert decode(encoded(wide), 10, "x")[5, [0, 5, 9], 0].tolist() == [0, 255, 0]
+
+
 def test_threads_keep_the_order(monkeypatch):
     monkeypatch.setattr(decoding, "IMAGES_IN_A_TASK", 2)
     files = [encoded(noise(number, 8 if number // 6 % 2 else 64)) for number in range(25)]
-    decoded = decode_all(Listing([Entry("x", "cat")] * len(files), files), 8)
+    decoded = decode_all(Listing([Entry("x", "cat")] * len(files), files), 8, "stretch")
     assert np.array_equal(list(decoded), [decode(file, 8, "x") for file in files])

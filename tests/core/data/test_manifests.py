@@ -46,6 +46,7 @@ def test_a_manifest_from_a_spreadsheet_equals_a_clean_one(tmp_path, rows, change
         ("train0.png,dog,art", "train0.png,dog,big,art", "line 7 has more cells"),
         ("train0.png,dog,art", 'train0.png,"dog,art', "quote that is never closed"),
         ("train0.png,dog,art,train", "train0.png,dog,art,trian", "'trian'. Write train, test or val"),
+        ("train0.png,dog,art", "train0.png,dog\u200b,art", "which look like one"),
         ("art/dog/train0", "art/dog/gone", r"gone\.png.*line 7\) does not exist"),
         ("art/dog/train0", "C:\\Users\\me\\train0", "line 7.*no path on this computer"),
     ],
