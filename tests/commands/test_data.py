@@ -4,6 +4,7 @@ import pytest
 
 import dail
 from dail.cli import main
+from dail_core.errors import BadInput
 from tests.core.data.helpers import make_folders, save
 from tests.support import TINY
 
@@ -61,3 +62,19 @@ def test_a_runs_stored_split_repeats_the_run(source, capsys):
     again = dail.run("digits", settings | {"data.split": "split.csv"}, quiet=True)
     assert (again.accuracy, again.trained_images) == (first.accuracy, 0)
     assert first.trained_images > 0
+
+
+def test_a_corrupt_image_stops_a_run_before_any_work(source):
+    (source / "photo/test/dog/broken.jpg").write_bytes(b"?")
+    with pytest.raises(BadInput, match=r"broken\.jpg"):
+        dail.run("digits", TINY | {"data.source": "images"}, quiet=True)
+    assert not (source.parent / "results").exists()
+
+
+def test_a_changed_image_retrains_its_session_and_no_earlier_one(source):
+    settings = TINY | {"data.source": "images", "data.domain_order": ["art", "photo"]}
+    first = dail.run("digits", settings, quiet=True)
+    save(source / "photo/train/dog/train0.png", "retouched")
+    second = dail.run("digits", settings, quiet=True)
+    assert second.run_id != first.run_id
+    assert second.trained_images == TINY["train.epochs"] * (9 + 6)
