@@ -1,16 +1,20 @@
 """What it takes, besides weights, to build a model again. Every stage stores it."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from dail_core.heads.base import Head
 from dail_core.models import networks
+from dail_core.models.catalogue import look_up
 from dail_core.models.extractor import Extractor
+from dail_core.models.pretrained import Recipe, TimmNetwork, TopNetwork
 from dail_core.parts import built_in
 from dail_core.settings import Settings
+from dail_core.settings.model import TIMM
 
 _CIFAR_STATISTICS = [0.5071, 0.4867, 0.4408], [0.2675, 0.2565, 0.2761]
 _PLAIN_STATISTICS = [0.5] * 3, [0.5] * 3
+THUMBNAIL_SIZE = 32
 
 
 @dataclass(frozen=True)
@@ -21,16 +25,43 @@ class Architecture:
     image_size: int
     mean: list[float]
     std: list[float]
+    timm: dict[str, Any] | None = None
+    """The fields of a pretrained network's `Recipe`."""
+    pretrained: dict[str, Any] | None = None
+    """The blob that holds its weights as they were downloaded."""
+    top: list[int] | None = None
+    """If it is frozen: the width of its features, and of the two layers on top."""
+    features: str | None = None
+    """If it is frozen: the store's folder for its features."""
 
     @classmethod
     def of(cls, settings: Settings, head: type[Head]) -> Self:
-        mean, std = _CIFAR_STATISTICS if settings.data.augment == "cifar" else _PLAIN_STATISTICS
-        return cls(settings.model.backbone, head.__module__.rpartition(".")[2], settings.data.image_size, mean, std)
+        """`training.pretrained` adds what depends on a pretrained network's weights."""
+        model, data = settings.model, settings.data
+        common = model.backbone, head.__module__.rpartition(".")[2], data.image_size
+        if not model.is_pretrained:
+            return cls(*common, *(_CIFAR_STATISTICS if data.augment == "cifar" else _PLAIN_STATISTICS))
+        card = look_up(model.backbone.removeprefix(TIMM))
+        return cls(*common, card.mean, card.std, timm=vars(Recipe.of(card.name, model.input_size)))
+
+    @property
+    def recipe(self) -> Recipe:
+        assert self.timm is not None
+        return Recipe(**self.timm)
+
+    @property
+    def exemplar_size(self) -> int:
+        """A frozen network's features stand in for the exemplars, whose pixels are then only looked at."""
+        return min(self.image_size, THUMBNAIL_SIZE) if self.top else self.image_size
 
     def new_head(self) -> Head:
         return built_in("heads", self.head, Head)()
 
     def new_extractor(self) -> Extractor:
+        if self.top:
+            return TopNetwork(*self.top)
+        if self.timm:
+            return TimmNetwork(self.recipe)
         if self.backbone == "resnet18":
             # Heads that compare directions need features on the whole sphere.
             return networks.resnet18(self.image_size, last_relu=self.head == "linear")

@@ -1,9 +1,12 @@
 """One unit of work, and the key under which its result is kept."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from importlib.metadata import version
 
 from dail_core.code import code_digest
+from dail_core.data.images import ImageSet
+from dail_core.data.stream import Session, open_stream
 from dail_core.hashing import digest
 from dail_core.settings import Settings, StageKind
 from dail_core.settings.data import DataSettings
@@ -14,11 +17,22 @@ from dail_core.store.state import State
 class Code:
     shared: str
     method: str
+    backbone: str
+    """Empty for a built-in network, whose code is shared."""
 
     @classmethod
     def of(cls, settings: Settings) -> "Code":
         """The training code that this process would run."""
-        return cls(code_digest("dail_core.training.compute"), code_digest(f"dail_core.methods.{settings.method.name}"))
+        return cls(
+            shared=code_digest("dail_core.training.compute"),
+            method=code_digest(f"dail_core.methods.{settings.method.name}"),
+            backbone=_timm_version() if settings.model.is_pretrained else "",
+        )
+
+
+@cache
+def _timm_version() -> str:
+    return f"timm {version('timm')}"
 
 
 @dataclass(frozen=True)
@@ -29,6 +43,10 @@ class Source:
     evaluate: str
     position: int
     """The session's index in the stream."""
+
+    def open(self) -> tuple[ImageSet, Session]:
+        stream = open_stream(self.settings, self.evaluate)
+        return stream.images, stream.sessions[self.position]
 
 
 @dataclass(frozen=True)

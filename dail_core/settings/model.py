@@ -1,10 +1,34 @@
 """The feature extractor."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
-from dail_core.settings.section import EVERY_STAGE, Section
+from pydantic import Field
+
+from dail_core.settings.section import EVERY_STAGE, Needs, Section
+
+BUILT_IN_BACKBONES = ("resnet18", "resnet32", "small")
+TIMM = "timm:"
+
+PRETRAINED = Needs('model.backbone = "timm:NAME"', lambda run: run.model.is_pretrained)
+FROZEN = Needs("model.frozen = true", lambda run: run.model.frozen)
 
 
 class ModelSettings(Section):
-    backbone: Annotated[Literal["resnet18", "resnet32", "small"], EVERY_STAGE] = "resnet18"
-    """The network. `small` has five layers and is meant for CPUs."""
+    backbone: Annotated[str, EVERY_STAGE] = "resnet18"
+    """resnet18, resnet32, small (five layers, for CPUs), or timm:NAME with its pretrained weights."""
+
+    frozen: Annotated[bool, EVERY_STAGE, PRETRAINED] = False
+    """Compute the pretrained network's features once, without augmentation, and train two layers on top of them."""
+
+    input_size: Annotated[Annotated[int, Field(ge=16, le=1024)] | None, EVERY_STAGE, PRETRAINED] = None
+    """The side to which images are scaled for the pretrained network. Unset: the side it was trained at."""
+
+    hidden: Annotated[int, Field(ge=1, le=16384), EVERY_STAGE, PRETRAINED, FROZEN] = 512
+    """Our choice: the width of the first layer on top of a frozen network."""
+
+    width: Annotated[int, Field(ge=2, le=16384), EVERY_STAGE, PRETRAINED, FROZEN] = 128
+    """Our choice: the width of the second layer, whose output the head takes as features."""
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.backbone.startswith(TIMM)

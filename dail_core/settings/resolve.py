@@ -11,6 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from dail_core.errors import BadInput
+from dail_core.settings.model import BUILT_IN_BACKBONES
+from dail_core.settings.pretrained import for_pretrained
 from dail_core.settings.run import FIELDS, Flat, Settings, flatten, marks
 from dail_core.settings.section import MayBePath
 
@@ -24,13 +26,20 @@ def resolve(*layers: Mapping[str, Any]) -> Settings:
         given |= flatten(layer)
     for name, value in given.items():
         check_name(name, value)
-    try:
-        # Through JSON, strict checking still takes a list for a tuple.
-        settings = Settings.model_validate_json(json.dumps(_nest(_dependent_defaults(given) | given), default=_plain))
-    except ValidationError as error:
-        raise BadInput("\n".join(dict.fromkeys(map(_explain, error.errors())))) from None
+    given = _dependent_defaults(given) | given
+    settings = _validate(given)
+    if settings.model.is_pretrained:
+        settings = _validate(for_pretrained(settings, given))
     _check_combination(settings)
     return settings
+
+
+def _validate(given: Flat) -> Settings:
+    try:
+        # Through JSON, strict checking still takes a list for a tuple.
+        return Settings.model_validate_json(json.dumps(_nest(given), default=_plain))
+    except ValidationError as error:
+        raise BadInput("\n".join(dict.fromkeys(map(_explain, error.errors())))) from None
 
 
 def check_name(name: str, value: object) -> None:
@@ -77,6 +86,10 @@ def _dependent_defaults(given: Flat) -> Flat:
 
 
 def _check_combination(settings: Settings) -> None:
+    if settings.model.backbone not in BUILT_IN_BACKBONES and not settings.model.is_pretrained:
+        raise BadInput(
+            f"model.backbone = {settings.model.backbone!r}: choose {', '.join(BUILT_IN_BACKBONES)} or timm:NAME."
+        )
     if settings.memory.balance == "component" and not settings.mixture.enabled:
         raise BadInput(
             "memory.balance = 'component' needs the mixture, but mixture.enabled = false. "

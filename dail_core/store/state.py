@@ -20,11 +20,13 @@ class State:
     domains: tuple[str, ...]
     """Names for the exemplars' domains, which only metrics read."""
     architecture: dict[str, Any]
-    """The backbone, the kind of head and the preprocessing."""
+    """The backbone, with its pretrained weights if it has any, the kind of head and the preprocessing."""
 
     @property
     def blobs(self) -> tuple[Blob, ...]:
-        return (*self.extractors, self.head, *([self.memory] if self.memory else []))
+        pretrained = self.architecture.get("pretrained")
+        optional = (self.memory, Blob(**pretrained) if pretrained else None)
+        return (*self.extractors, self.head, *(blob for blob in optional if blob))
 
     @property
     def digest(self) -> str:

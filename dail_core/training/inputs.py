@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from dail_core.data.images import Integers, Pixels
@@ -11,6 +12,7 @@ from dail_core.models.architecture import Architecture
 from dail_core.training.augment import AUGMENTATIONS
 
 LARGEST_RESIDENT_BYTES = 2**30
+FEATURES_AHEAD = 8192
 _BYTES_AHEAD = {"cpu": 1024 * 32 * 32 * 3, "cuda": 8192 * 32 * 32 * 3}
 
 
@@ -44,9 +46,12 @@ class Inputs:
         start = 0
         for array, rows in self.parts:
             inside = (start <= places) & (places < start + len(rows))
-            pixels[inside] = array[rows[places[inside] - start]]
+            pixels[inside] = self._read(array, rows[places[inside] - start])
             start += len(rows)
         return pixels
+
+    def _read(self, array: Pixels, rows: Integers) -> Pixels:
+        return array[rows]
 
     def take(self, places: Tensor, augment: str = "none") -> Tensor:
         """Normalised images, channels last."""
@@ -58,3 +63,21 @@ class Inputs:
             pixels = self._resident.index_select(0, places)
         images = AUGMENTATIONS[augment](pixels).sub_(self.mean).div_(self.std)
         return images.to(self.dtype, memory_format=torch.channels_last)
+
+
+class FeatureInputs(Inputs):
+    """Under a frozen pretrained network, its features take the images' place, and their pixels are thumbnails."""
+
+    def __init__(self, images: Inputs, features: Tensor, thumbnail_size: int) -> None:
+        vars(self).update(vars(images))
+        self.features, self.ahead = features.to(self.device, self.dtype), FEATURES_AHEAD
+        self.image_shape = (thumbnail_size, thumbnail_size, 3)
+
+    def take(self, places: Tensor, augment: str = "none") -> Tensor:
+        return self.features.index_select(0, places)
+
+    def _read(self, array: Pixels, rows: Integers) -> Pixels:
+        if array.shape[1:] == self.image_shape:
+            return array[rows]
+        thumbnails = [Image.fromarray(array[row]).resize(self.image_shape[:2], Image.Resampling.BOX) for row in rows]
+        return np.array(thumbnails, np.uint8).reshape(-1, *self.image_shape)

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from dail_core.data.images import Integers
-from dail_core.data.stream import open_stream
 from dail_core.errors import DailError
 from dail_core.heads.base import Head
 from dail_core.heads.mixture import MixtureHead
@@ -20,7 +19,9 @@ from dail_core.session import Session
 from dail_core.store.blobs import Blob
 from dail_core.store.files import Files
 from dail_core.training.exemplars import Exemplars
-from dail_core.training.inputs import Inputs
+from dail_core.training.inputs import FeatureInputs, Inputs
+from dail_core.training.pretrained import pretrained_network, with_weights
+from dail_core.training.shelf import Shelf
 from dail_core.training.weights import load_module
 
 
@@ -31,8 +32,7 @@ class Workbench:
         self.dtype: torch.dtype = getattr(torch, stage.precision)
         parent, settings = stage.parent, stage.settings
 
-        stream = open_stream(stage.source.settings, stage.source.evaluate)
-        self.images, self.rows = stream.images, stream.sessions[stage.source.position]
+        self.images, self.rows = stage.source.open()
         if not set(stage.data_digests) <= {self.rows.train_digest, self.rows.holdout_digest}:
             raise DailError(f"The images at {stage.source.settings.source} are not those that the run began with.")
         arriving = self.rows.train
@@ -46,7 +46,9 @@ class Workbench:
         method_type = built_in("methods", settings.method.name, Method)
         head_type = MixtureHead if settings.mixture.enabled else method_type.head_type
         self.architecture = Architecture(**parent.architecture) if parent else Architecture.of(settings, head_type)
-        self.memory = Exemplars.load(files, parent.memory if parent else None, self.architecture.image_size)
+        if settings.model.is_pretrained and not parent:
+            self.architecture = with_weights(self.architecture, settings.model, files)
+        self.memory = Exemplars.load(files, parent.memory if parent else None, self.architecture.exemplar_size)
         self.inputs = self._inputs(arriving, self.memory)
         """The incoming images, then the memory's."""
 
@@ -69,16 +71,20 @@ class Workbench:
         return _places(self.images.domain_names, self.domains)[self.images.domains[rows]]
 
     def holdout(self) -> Inputs:
-        return self._inputs(self.rows.holdout, Exemplars.load(self.files, None, self.architecture.image_size))
+        return self._inputs(self.rows.holdout, Exemplars.load(self.files, None, self.architecture.exemplar_size))
 
     def head(self) -> Head:
         head = self.architecture.new_head()
         return (load_module(self.files, self.parent.head, head) if self.parent else head).to(self.device)
 
     def extractor(self, blob: Blob | None) -> Extractor:
-        extractor = self.architecture.new_extractor()
+        extractor: Extractor
         if blob:
-            load_module(self.files, blob, extractor)
+            extractor = load_module(self.files, blob, self.architecture.new_extractor())
+        elif self.architecture.pretrained and not self.architecture.top:
+            extractor = pretrained_network(self.files, self.architecture)
+        else:
+            extractor = self.architecture.new_extractor()
         return extractor.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
 
     def frozen_extractors(self) -> list[Frozen]:
@@ -88,7 +94,11 @@ class Workbench:
     def _inputs(self, rows: Integers, memory: Exemplars) -> Inputs:
         parts = [(self.images.pixels, rows), (memory.pixels, np.arange(len(memory.ids)))]
         ids = np.concatenate([self.images.ids[rows], memory.ids])
-        return Inputs(parts, ids, self.architecture, self.device, self.dtype)
+        inputs = Inputs(parts, ids, self.architecture, self.device, self.dtype)
+        if not self.architecture.top:
+            return inputs
+        features = Shelf(self.files, self.architecture, self.device).features(ids, self.images)
+        return FeatureInputs(inputs, torch.from_numpy(features), self.architecture.exemplar_size)
 
 
 def _extended(known: tuple[str, ...], names: Sequence[str], arriving: Integers) -> tuple[str, ...]:
