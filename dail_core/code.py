@@ -29,6 +29,16 @@ def code_digest(module: str) -> str:
     return digest(found)
 
 
+def imported_by(tree: ast.Module) -> list[str]:
+    """What the code takes from dail_core: modules, and names that may be modules."""
+    return [
+        imported
+        for node in ast.walk(tree)
+        if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith("dail_core")
+        for imported in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+    ]
+
+
 def source_digest(tree: ast.Module) -> str:
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
@@ -43,13 +53,7 @@ def _parse_module(name: str) -> tuple[str, list[str]] | None:
     if not path.is_file():
         return None
     tree = ast.parse(path.read_bytes())
-    imports = [
-        imported
-        for node in ast.walk(tree)
-        if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith("dail_core")
-        for imported in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
-    ]
-    return source_digest(tree), imports
+    return source_digest(tree), imported_by(tree)
 
 
 def _is_docstring(line: ast.stmt) -> bool:

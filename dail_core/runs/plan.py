@@ -9,6 +9,7 @@ from dail_core.hashing import digest
 from dail_core.runs.backend import Backend
 from dail_core.runs.stage import Code, Source, Stage
 from dail_core.settings import Settings, StageKind
+from dail_core.settings.run import PLACES
 from dail_core.store.state import State
 
 RUN_ID_LENGTH = 12
@@ -29,7 +30,7 @@ class Run:
             for kind in ("fit", "consolidate")
         ]
         # Runs that a table tells apart stay apart, even where they share every stage.
-        named = {name: value for name, value in self.settings.effective().items() if name != "data.source"}
+        named = {name: value for name, value in self.settings.effective().items() if name not in PLACES}
         return digest(stages, named)[:RUN_ID_LENGTH]
 
     def stage(self, kind: StageKind, session: int, parent: State | None) -> Stage:

@@ -8,6 +8,7 @@ from dail_core.code import code_digest
 from dail_core.data.images import ImageSet
 from dail_core.data.stream import Session, open_stream
 from dail_core.hashing import digest
+from dail_core.plugins import plugin_digest
 from dail_core.settings import Settings, StageKind
 from dail_core.settings.data import DataSettings
 from dail_core.store.state import State
@@ -23,10 +24,11 @@ class Code:
     @classmethod
     def of(cls, settings: Settings) -> "Code":
         """The training code that this process would run."""
+        method, model = settings.method, settings.model
         return cls(
             shared=code_digest("dail_core.training.compute"),
-            method=code_digest(f"dail_core.methods.{settings.method.name}"),
-            backbone=_timm_version() if settings.model.is_pretrained else "",
+            method=plugin_digest(method.plugin) if method.plugin else code_digest(f"dail_core.methods.{method.name}"),
+            backbone=plugin_digest(model.plugin) if model.plugin else _timm_version() if model.is_pretrained else "",
         )
 
 

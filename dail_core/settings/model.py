@@ -4,18 +4,23 @@ from typing import Annotated
 
 from pydantic import Field
 
-from dail_core.settings.section import EVERY_STAGE, Needs, Section
+from dail_core.settings.pluggable import Pluggable
+from dail_core.settings.section import EVERY_STAGE, PATH, Needs
 
 BUILT_IN_BACKBONES = ("resnet18", "resnet32", "small")
 TIMM = "timm:"
 
 PRETRAINED = Needs('model.backbone = "timm:NAME"', lambda run: run.model.is_pretrained)
 FROZEN = Needs("model.frozen = true", lambda run: run.model.frozen)
+OWN_BACKBONE = Needs("a model.backbone that is a class in the file", lambda run: run.model.plugin is not None)
 
 
-class ModelSettings(Section):
+class ModelSettings(Pluggable):
     backbone: Annotated[str, EVERY_STAGE] = "resnet18"
-    """resnet18, resnet32, small (five layers, for CPUs), or timm:NAME with its pretrained weights."""
+    """resnet18, resnet32, small (five layers, for CPUs), timm:NAME (pretrained), or a class in model.file."""
+
+    file: Annotated[str | None, PATH, OWN_BACKBONE] = None
+    """A Python file with backbones of your own. Their settings are named model.options.NAME."""
 
     frozen: Annotated[bool, EVERY_STAGE, PRETRAINED] = False
     """Compute the pretrained network's features once, without augmentation, and train two layers on top of them."""

@@ -13,7 +13,7 @@ _SOURCES_OF_SMALL_IMAGES = ("digits", "cifar100", "idigits")
 def for_pretrained(settings: Settings, given: Flat) -> Flat:
     model = settings.model
     card = look_up(model.backbone.removeprefix(TIMM))
-    defaults: Flat = {}
+    defaults: Flat = {"data.resize": "crop"}
     # timm's default weights for an untagged name change between its versions.
     fixed: Flat = {"model.backbone": TIMM + card.name}
     if settings.data.source not in _SOURCES_OF_SMALL_IMAGES:

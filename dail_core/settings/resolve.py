@@ -5,16 +5,17 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from dail_core.errors import BadInput
-from dail_core.settings.model import BUILT_IN_BACKBONES
+from dail_core.settings.own_parts import with_own_parts
 from dail_core.settings.pretrained import for_pretrained
-from dail_core.settings.run import FIELDS, Flat, Settings, flatten, marks
+from dail_core.settings.run import FIELDS, Flat, Settings, flatten, is_option, marks
 from dail_core.settings.section import MayBePath
+from dail_core.settings.values import FlagText, explain, from_text, plain
 
 __all__ = ["anchor_paths", "check_name", "flatten", "parse_flag", "resolve"]
 
@@ -35,15 +36,17 @@ def resolve(*layers: Mapping[str, Any]) -> Settings:
 
 
 def _validate(given: Flat) -> Settings:
+    options = {name: value for name, value in given.items() if is_option(name)}
+    nested = _nest({name: value for name, value in given.items() if name not in options})
     try:
         # Through JSON, strict checking still takes a list for a tuple.
-        return Settings.model_validate_json(json.dumps(_nest(given), default=_plain))
+        return with_own_parts(Settings.model_validate_json(json.dumps(nested, default=plain)), options)
     except ValidationError as error:
         raise BadInput("\n".join(dict.fromkeys(map(_explain, error.errors())))) from None
 
 
 def check_name(name: str, value: object) -> None:
-    if name in FIELDS:
+    if name in FIELDS or is_option(name):
         return
     siblings = [known for known in FIELDS if known.startswith(f"{name.partition('.')[0]}.")]
     same_ending = [known for known in FIELDS if known.rpartition(".")[2] == name.rpartition(".")[2]]
@@ -51,22 +54,15 @@ def check_name(name: str, value: object) -> None:
         remedy = f"Did you mean {close[0]}?"
     else:
         remedy = f"Choose from {', '.join(siblings)}." if siblings else "`dail run --help` lists the settings."
+    if name.startswith(("method.", "model.")):
+        remedy += f" A class of your own has its settings under {name.partition('.')[0]}.options."
     raise BadInput(f"{name} = {value!r}: there is no such setting. {remedy}")
 
 
 def parse_flag(name: str, text: str) -> Any:
     """A command-line value in its setting's type. Text that does not fit is left for `resolve` to refuse."""
     check_name(name, text)
-    annotation = FIELDS[name].annotation
-    kinds = (annotation, *get_args(annotation))
-    if text.lower() == "none" and type(None) in kinds:
-        return None
-    is_list = any(get_origin(kind) is tuple for kind in kinds)
-    value = [item.strip(" \"'") for item in text.strip("[]").split(",") if item.strip()] if is_list else text
-    try:
-        return TypeAdapter(annotation).validate_python(value)
-    except ValidationError:
-        return value
+    return FlagText(text) if is_option(name) else from_text(FIELDS[name].annotation, text)
 
 
 def anchor_paths(layer: Mapping[str, Any], folder: Path) -> Flat:
@@ -86,10 +82,6 @@ def _dependent_defaults(given: Flat) -> Flat:
 
 
 def _check_combination(settings: Settings) -> None:
-    if settings.model.backbone not in BUILT_IN_BACKBONES and not settings.model.is_pretrained:
-        raise BadInput(
-            f"model.backbone = {settings.model.backbone!r}: choose {', '.join(BUILT_IN_BACKBONES)} or timm:NAME."
-        )
     if settings.memory.balance == "component" and not settings.mixture.enabled:
         raise BadInput(
             "memory.balance = 'component' needs the mixture, but mixture.enabled = false. "
@@ -114,12 +106,7 @@ def _nest(flat: Flat) -> dict[str, Any]:
     return nested
 
 
-def _plain(value: Any) -> Any:
-    """NumPy values and paths, as they come from a notebook."""
-    return value.tolist() if hasattr(value, "tolist") else str(value)
-
-
 def _explain(error: ErrorDetails) -> str:
     path = ".".join(map(str, error["loc"]))
     name = next((known for known in FIELDS if f"{path}.".startswith(f"{known}.")), path)
-    return f"{name} = {error['input']!r}: {error['msg'].removeprefix('Value error, ').replace('Input', 'it', 1)}."
+    return explain(name, error)

@@ -11,11 +11,15 @@ from dail_core.settings.memory import MemorySettings
 from dail_core.settings.method import MethodSettings
 from dail_core.settings.mixture import MixtureSettings
 from dail_core.settings.model import ModelSettings
+from dail_core.settings.pluggable import Pluggable
 from dail_core.settings.section import EVERY_STAGE, Acts, Needs, Section, StageKind
 from dail_core.settings.train import TrainSettings
 
 Flat = dict[str, Any]
 """Settings under their dotted names."""
+
+PLACES = ("data.source", "method.file", "model.file")
+"""Settings that say where something lies. What lies there identifies a run, and they do not."""
 
 Mark = TypeVar("Mark")
 
@@ -40,6 +44,10 @@ class Settings(Section):
 
     def unmet_need(self, name: str) -> str | None:
         """Why a setting has no effect on this run, or None if it has one."""
+        if is_option(name):
+            section, _, option = name.split(".", 2)
+            declared = option in getattr(self, section).own_options
+            return None if declared else f"the class in {section}.file that declares it"
         return next((need.wording for need in marks(name, Needs) if not need.holds(self)), None)
 
     def effective(self) -> Flat:
@@ -54,7 +62,14 @@ class Settings(Section):
             if not acts or self.unmet_need(name):
                 section, _, field = name.rpartition(".")
                 del vars(getattr(restricted, section) if section else restricted)[field]
+        for pluggable in (restricted.method, restricted.model):
+            vars(pluggable)["options"] = pluggable.own_options
         return restricted
+
+
+def is_option(name: str) -> bool:
+    """Whether the name has the form of a setting that a user's own class declares."""
+    return name.startswith(("method.options.", "model.options."))
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> Flat:
@@ -68,7 +83,7 @@ def _fields(section: type[Section], prefix: str = "") -> Iterator[tuple[str, Fie
     for name, field in section.model_fields.items():
         if isinstance(field.default, Section):
             yield from _fields(type(field.default), f"{prefix}{name}.")
-        else:
+        elif name not in Pluggable.model_fields:
             yield prefix + name, field
 
 

@@ -49,3 +49,6 @@ class MayBePath:
     """Marks a setting that takes either a built-in name or a path, which is relative to the file that gives it."""
 
     is_path: Callable[[str], bool]
+
+
+PATH = MayBePath(lambda name: True)

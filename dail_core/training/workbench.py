@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from dail_core import plugins
 from dail_core.data.images import Integers
 from dail_core.errors import DailError
 from dail_core.heads.base import Head
@@ -16,6 +17,7 @@ from dail_core.models.frozen import Frozen
 from dail_core.parts import built_in
 from dail_core.runs.stage import Stage
 from dail_core.session import Session
+from dail_core.settings.method import MethodSettings
 from dail_core.store.blobs import Blob
 from dail_core.store.files import Files
 from dail_core.training.exemplars import Exemplars
@@ -39,15 +41,18 @@ class Workbench:
         self.classes = _extended(
             parent.classes if parent else (), self.images.class_names, self.images.labels[arriving]
         )
-        self.domains = _extended(
-            parent.domains if parent else (), self.images.domain_names, self.images.domains[arriving]
-        )
+        # Held-out images may have a domain that no training image has.
+        named = arriving if stage.kind == "fit" else np.concatenate([arriving, self.rows.holdout])
+        self.domains = _extended(parent.domains if parent else (), self.images.domain_names, self.images.domains[named])
 
-        method_type = built_in("methods", settings.method.name, Method)
+        method_type = _method_type(settings.method)
         head_type = MixtureHead if settings.mixture.enabled else method_type.head_type
         self.architecture = Architecture(**parent.architecture) if parent else Architecture.of(settings, head_type)
         if settings.model.is_pretrained and not parent:
             self.architecture = with_weights(self.architecture, settings.model, files)
+        if settings.model.plugin and not parent:
+            # Kept to be read: a model needs this very text, and its author may go on editing the file.
+            files.write(f"code/{self.architecture.code}.py", settings.model.plugin.source.encode())
         self.memory = Exemplars.load(files, parent.memory if parent else None, self.architecture.exemplar_size)
         self.inputs = self._inputs(arriving, self.memory)
         """The incoming images, then the memory's."""
@@ -79,12 +84,12 @@ class Workbench:
 
     def extractor(self, blob: Blob | None) -> Extractor:
         extractor: Extractor
-        if blob:
-            extractor = load_module(self.files, blob, self.architecture.new_extractor())
-        elif self.architecture.pretrained and not self.architecture.top:
+        if not blob and self.architecture.pretrained and not self.architecture.top:
             extractor = pretrained_network(self.files, self.architecture)
         else:
-            extractor = self.architecture.new_extractor()
+            extractor = self.architecture.new_extractor(self.session.settings.model.plugin)
+        if blob:
+            load_module(self.files, blob, extractor)
         return extractor.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
 
     def frozen_extractors(self) -> list[Frozen]:
@@ -99,6 +104,12 @@ class Workbench:
             return inputs
         features = Shelf(self.files, self.architecture, self.device).features(ids, self.images)
         return FeatureInputs(inputs, torch.from_numpy(features), self.architecture.exemplar_size)
+
+
+def _method_type(method: MethodSettings) -> type[Method]:
+    if method.plugin:
+        return plugins.load(method.plugin, Method, method.options)
+    return built_in("methods", method.name, Method)
 
 
 def _extended(known: tuple[str, ...], names: Sequence[str], arriving: Integers) -> tuple[str, ...]:
