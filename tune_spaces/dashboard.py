@@ -17,7 +17,7 @@ def export_studies(results: Results, path: Path) -> str:
     """Adds each search to the file, in place of its earlier export. Returns the file's storage URL."""
     searches = [sweep for sweep in results.sweeps.to_pylist() if sweep["kind"] == "search"]
     if not searches:
-        raise BadInput(f"The store at {results.files.location} holds no search, so there is no study to write.")
+        raise BadInput(f"The store at {results.files} holds no search, so there is no study to write.")
     url = f"sqlite:///{quote(str(path.absolute()))}"
     try:
         with closing(sqlite3.connect(path)) as database:

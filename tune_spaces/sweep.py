@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+from dail_core.data.sources import looking_once
 from dail_core.hashing import digest
 from dail_core.runs.backend import Backend
 from dail_core.runs.plan import Run
@@ -54,7 +55,8 @@ class Sweep:
 
     def __init__(self, space: Space, backend: Backend) -> None:
         self.space, self.plan = space, Planner(backend)
-        self.points: list[tuple[Point, Run]] = [(point, self.plan(point.settings)) for point in space.points()]
+        with looking_once():
+            self.points: list[tuple[Point, Run]] = [(point, self.plan(point.settings)) for point in space.points()]
 
     @cached_property
     def id(self) -> str:

@@ -22,7 +22,7 @@ from ray.exceptions import AuthenticationError
 from dail_core.errors import BadInput
 
 PACKAGES = ("dail_core", "tune_spaces", "dail_cluster")
-"""What a cluster's nodes are sent. They need dail's libraries, but not dail."""
+"""Workers get a copy of these: nodes need only dail's libraries, and editing the code does not disturb a sweep."""
 
 _SHARED = ("DAIL_CACHE", "DAIL_MIRROR", "XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
 """What a cluster's workers take from the user's environment. Never credentials: all on the cluster could read them."""
@@ -113,17 +113,17 @@ def _private() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _joined(address: str) -> Iterator[None]:
-    folders = [str(Path(spec.origin).parent) for name in PACKAGES if (spec := find_spec(name)) and spec.origin]
     with _disconnecting():
         try:
-            _init(address, {name: os.environ[name] for name in _SHARED if name in os.environ}, folders)
+            _init(address, {name: os.environ[name] for name in _SHARED if name in os.environ})
         except (ConnectionError, ValueError, AuthenticationError) as error:
             raise BadInput(f"The Ray cluster at {address!r} cannot be joined: {error}") from None
         yield
 
 
-def _init(address: str, for_workers: dict[str, str], modules: list[str] | None = None, **options: Any) -> None:
-    runtime_env = {"env_vars": _FOR_WORKERS | for_workers} | ({"py_modules": modules} if modules else {})
+def _init(address: str, for_workers: dict[str, str], **options: Any) -> None:
+    folders = [str(Path(spec.origin).parent) for name in PACKAGES if (spec := find_spec(name)) and spec.origin]
+    runtime_env = {"env_vars": _FOR_WORKERS | for_workers, "py_modules": folders}
     AuthenticationTokenLoader.instance().reset_cache()
     with own_hooks():
         ray.init(address, runtime_env=runtime_env, logging_level=logging.ERROR, log_to_driver=False, **options)

@@ -37,7 +37,7 @@ def check_store(files: Files, share: Share) -> None:
         for node, problem in zip(nodes, ray.get(calls), strict=True):
             if problem:
                 raise BadInput(
-                    f"Node {node['NodeManagerHostname']} cannot use the store at {files.location}: {problem} "
+                    f"Node {node['NodeManagerHostname']} cannot use the store at {files}: {problem} "
                     "Give --store a folder that all nodes share, or an s3:// URI."
                 )
     finally:

@@ -1,6 +1,7 @@
 """Runs a sweep on Ray, which is not even imported until there is something to ask it."""
 
 import contextlib
+import sys
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -30,7 +31,8 @@ class RayRunner(contextlib.ExitStack):
 
     @cached_property
     def backend(self) -> Backend:
-        if not self._address:
+        is_callers_ray = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+        if not self._address and not is_callers_ray:
             return Backend.detect(self._device)
         from dail_cluster.probes import cluster_backend
 

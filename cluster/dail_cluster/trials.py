@@ -2,8 +2,9 @@
 
 import functools
 import json
+import pickle
 from collections.abc import Generator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ray import tune
@@ -16,11 +17,17 @@ from dail_cluster.resources import on_this_node
 from dail_core.runs.backend import Backend
 from dail_core.runs.record import mark_stopped
 from dail_core.runs.walk import RunResult, describe, walk_or_fail
-from dail_core.settings import resolve
-from dail_core.store.files import Files, unique_name
+from dail_core.store.files import Files, Unwritable, unique_name
 from tune_spaces.agenda import Agenda, Job, Planner
 
 TRIAL_RESTARTS = 2
+
+
+@dataclass(frozen=True)
+class _Sealed:
+    """Settings with their plug-ins' text, which Tune is not to look into, copy field by field or print."""
+
+    pickled: bytes = field(repr=False)
 
 
 class _Walker(tune.Trainable):
@@ -31,8 +38,11 @@ class _Walker(tune.Trainable):
         self._results: Generator[RunResult, None, None] = self._walk(config)
 
     def step(self) -> dict[str, Any]:
-        # As text, because Tune would otherwise keep statistics of every number for every trial.
-        return {"result": json.dumps(asdict(next(self._results)))}
+        try:
+            # As text, because Tune would otherwise keep statistics of every number for every trial.
+            return {"result": json.dumps(asdict(next(self._results)))}
+        except Unwritable as error:
+            return {"unwritable": str(error)}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.cleanup()
@@ -47,7 +57,7 @@ class _Walker(tune.Trainable):
         return Files(self._store)
 
     def _walk(self, config: dict[str, Any]) -> Generator[RunResult, None, None]:
-        run = self._plan(resolve(json.loads(config["settings"])))
+        run = self._plan(pickle.loads(config["settings"].pickled))
         if run.id != config["run_id"]:
             yield RunResult(config["run_id"], "failed", error="Its code or images changed while the sweep was running.")
         else:
@@ -74,7 +84,7 @@ class _Dispatch:
         if not (job := self.agenda.ask()):
             return Searcher.FINISHED
         self.live[trial_id], self.sessions_told[trial_id] = job, 0
-        return {"run_id": job.run.id, "settings": json.dumps(job.run.settings.flat())}
+        return {"run_id": job.run.id, "settings": _Sealed(pickle.dumps(job.run.settings))}
 
     def tell(self, trial_id: str, result: RunResult) -> bool:
         # A trial whose process was restarted walks its stored sessions again.
@@ -112,6 +122,9 @@ class _Scheduler(FIFOScheduler):
         self.dispatch = dispatch
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        if "unwritable" in result:
+            self.dispatch.error = Unwritable(result["unwritable"])
+            return self.STOP
         goes_on = self.dispatch.tell(trial.trial_id, RunResult(**json.loads(result["result"])))
         return self.CONTINUE if goes_on else self.STOP
 

@@ -10,7 +10,7 @@ from dail_core.progress import Advance, unwatched
 from dail_core.runs.plan import Run
 from dail_core.runs.record import RunRecord, Status, finished_sessions
 from dail_core.runs.stage import Stage
-from dail_core.store.files import Files
+from dail_core.store.files import Files, Unwritable
 from dail_core.store.stages import Manifest, Row, find_stage
 
 Compute = Callable[[Stage], tuple[Manifest, bool]]
@@ -110,12 +110,14 @@ def walk(run: Run, files: Files, compute: Compute) -> Generator[RunResult, None,
 
 
 def walk_or_fail(run: Run, files: Files, compute: Compute) -> Generator[RunResult, None, None]:
-    """As `walk`, for a run among many: an error ends it with a `failed` result."""
+    """As `walk`, for a run among many: an error of its own ends it with a `failed` result."""
     result = RunResult(run.id)
     try:
         with contextlib.closing(walk(run, files, compute)) as results:
             for result in results:
                 yield result
+    except Unwritable:
+        raise
     except Exception as error:
         yield replace(result, status="failed", error=describe(error))
 

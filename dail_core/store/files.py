@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import secrets
 import time
 from pathlib import Path
@@ -19,6 +20,10 @@ Location = str | os.PathLike[str]
 
 class NoStore(BadInput):
     """Nothing has been stored at the place yet."""
+
+
+class Unwritable(DailError):
+    """The store takes no more, so no run of a sweep could keep its work."""
 
 
 def unique_name() -> str:
@@ -40,13 +45,17 @@ class Files:
                 self.filesystem = fs.LocalFileSystem()
             self._check_format(create)
         except (OSError, ArrowException) as error:
-            raise BadInput(f"The store at {self.location} cannot be opened: {error}") from None
+            raise BadInput(f"The store at {self} cannot be opened: {error}") from None
+
+    def __str__(self) -> str:
+        """For messages, which end up in logs and records: without the credentials that a URI may hold."""
+        return re.sub(r"(?<=://).*@", "", self.location)
 
     def _check_format(self, create: bool) -> None:
         # An empty marker is an upload that was cut off.
         if not self.size(MARKER):
             if not create:
-                raise NoStore(f"There is no store at {self.location}. Run `dail run` or `dail sweep`, or use --store.")
+                raise NoStore(f"There is no store at {self}. Run `dail run` or `dail sweep`, or use --store.")
             self.write(MARKER, json.dumps({"format": FORMAT_VERSION}).encode())
         try:
             version = int(json.loads(self.read(MARKER))["format"])
@@ -54,8 +63,7 @@ class Files:
             raise BadInput(f"{self.path(MARKER)} is damaged. Restore it: it gives the store's format.") from None
         if version > FORMAT_VERSION:
             raise BadInput(
-                f"The store at {self.location} has format {version}, but this dail reads up to {FORMAT_VERSION}. "
-                "Upgrade dail."
+                f"The store at {self} has format {version}, but this dail reads up to {FORMAT_VERSION}. Upgrade dail."
             )
 
     def path(self, name: str) -> str:
@@ -89,8 +97,8 @@ class Files:
             if is_local:
                 self.filesystem.move(draft, target)
         except OSError as error:
-            raise DailError(
-                f"The store at {self.location} cannot be written: {error}. Finished work is intact; "
+            raise Unwritable(
+                f"The store at {self} cannot be written: {error}. Finished work is intact; "
                 "fix the cause and run the same command again."
             ) from None
         finally:

@@ -1,0 +1,25 @@
+# One image for the head and the workers. From the repository's root:
+#     docker build --file cluster/deploy/Dockerfile --tag dail .
+# torch's wheels bring their own CUDA libraries, so a GPU node needs only the driver.
+FROM python:3.12-slim
+
+# KubeRay's probes call wget; the cluster launcher syncs files with rsync.
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install --yes --no-install-recommends rsync wget && rm -rf /var/lib/apt/lists/*
+
+WORKDIR /opt/dail
+COPY pyproject.toml README.md ./
+COPY dail dail
+COPY dail_core dail_core
+COPY tune_spaces tune_spaces
+COPY cluster/dail_cluster cluster/dail_cluster
+COPY analysis/dail_analysis analysis/dail_analysis
+# ray[default] adds the job server that KubeRay submits to, and boto3 lets the autoscaler start AWS nodes.
+# hadolint ignore=DL3013
+RUN pip install --no-cache-dir ".[timm]" "ray[default]" boto3 && useradd --create-home --uid 1000 dail
+
+# Ray sends one usage report even when told not to, unless it has nowhere to send it.
+ENV RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=none
+USER 1000
+WORKDIR /home/dail
+CMD ["dail", "--help"]

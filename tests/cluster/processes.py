@@ -1,0 +1,103 @@
+"""Real `dail` processes to watch and disturb, and a network that has only loopback to put them in."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import dail
+
+PATIENCE = 600
+
+
+def wait_for(condition, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return found
+
+
+class Family:
+    """A process in a session of its own, by which all that it starts can be told from any other process."""
+
+    def __init__(self, words, folder, **options):
+        self.output, self.errors = (folder / f"{time.time_ns()}.{name}" for name in ("out", "err"))
+        with self.output.open("w") as output, self.errors.open("w") as errors:
+            self.first = subprocess.Popen(
+                list(map(str, words)), stdout=output, stderr=errors, cwd=folder, start_new_session=True, **options
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.kill()
+
+    def members(self, title=""):
+        found = []
+        for entry in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                state, _, _, session = (entry / "stat").read_text().rpartition(")")[2].split()[:4]
+                if int(session) == self.first.pid and state != "Z" and title in (entry / "cmdline").read_text():
+                    found.append(int(entry.name))
+        return found
+
+    def kill(self):
+        while members := self.members():
+            for member in members:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(member, signal.SIGKILL)
+        self.first.wait()
+
+    def until(self, condition):
+        def holds():
+            assert self.first.poll() is None, f"ended early:\n{self.errors.read_text()}"
+            return condition()
+
+        return wait_for(holds)
+
+    def result(self, status=0):
+        assert self.first.wait(PATIENCE) == status, self.errors.read_text()
+        return json.loads(self.output.read_text())
+
+
+@contextlib.contextmanager
+def loopback_only(folder):
+    """Yields the words that run a command inside a new network namespace."""
+    if (
+        not all(map(shutil.which, ("unshare", "nsenter", "ip")))
+        or subprocess.run(["unshare", "-rn", "true"]).returncode
+    ):
+        pytest.skip("this system gives no network namespace")
+    with Family(["unshare", "-rn", "sh", "-c", "ip link set lo up && echo up && exec sleep 1d"], folder) as holder:
+        holder.until(holder.output.read_text)
+        yield ["nsenter", "--target", holder.first.pid, "--user", "--net", "--preserve-credentials"]
+
+
+def sweep_words(*words):
+    return [sys.executable, "-m", "dail", "sweep", *words, "--device", "cpu", "--threads", 1, "--json"]
+
+
+def stages_in(store):
+    return len(list((store / "stages").glob("*/*.json")))
+
+
+def outcomes(store):
+    """Each finished run's final weights, by their digests, and its accuracy."""
+    runs = dail.load(store).runs.to_pylist()
+    return {run["run_id"]: (run["state"], run["average_accuracy"]) for run in runs if run["status"] == "finished"}
+
+
+def alone(settings, store):
+    """The same for `dail run` on each of some settings."""
+    for one in settings:
+        dail.run("digits", one, store=store, device="cpu", threads=1, quiet=True)
+    return outcomes(store)

@@ -1,0 +1,109 @@
+"""The broker's decisions, with coroutines in place of Ray Train workers."""
+
+import asyncio
+from types import SimpleNamespace
+
+from dail_cluster.broker import Broker
+from dail_core.errors import DailError, Diverged
+
+
+def stage(key, workers=1, kind="fit"):
+    return SimpleNamespace(key=key, kind=kind, settings=SimpleNamespace(train=SimpleNamespace(workers=workers)))
+
+
+class Cluster:
+    def __init__(self, capacity, compute=lambda stage: f"manifest of {stage.key}", starts=True):
+        self.broker = Broker(self.run_lane, capacity, idle_seconds=0.05)
+        self.compute, self.starts = compute, starts
+        self.taken, self.workers, self.most_workers = [], 0, 0
+
+    async def run_lane(self, number, width):
+        if not self.starts:
+            return "no torch here"
+        self.workers += width
+        self.most_workers = max(self.most_workers, self.workers)
+        try:
+            await asyncio.gather(*(self.serve(number, rank) for rank in range(width)))
+        except SystemError as death:
+            return str(death)
+        finally:
+            self.workers -= width
+
+    async def serve(self, number, rank):
+        while taken := await self.broker.take(number, rank):
+            self.taken.append((taken.key, rank))
+            await asyncio.sleep(0.001)
+            if rank == 0:
+                await self.broker.finish(number, taken.key, self.compute(taken))
+
+    def request(self, *stages):
+        async def together():
+            outcomes = await asyncio.gather(*map(self.broker.request, stages))
+            while self.workers:
+                await asyncio.sleep(0.01)
+            return outcomes
+
+        return asyncio.run(asyncio.wait_for(together(), 20))
+
+
+def test_trials_that_need_one_stage_wait_on_one_computation_and_one_of_them_counts_it():
+    cluster = Cluster(capacity=4)
+    assert cluster.request(stage("a"), stage("a")) == [("manifest of a", True), ("manifest of a", False)]
+    assert (cluster.taken, cluster.most_workers) == ([("a", 0)], 1)
+
+
+def test_workers_start_as_far_as_there_is_room_and_leave_when_nothing_is_left():
+    cluster = Cluster(capacity=3)
+    cluster.request(*map(stage, "abcdefgh"))
+    assert (sorted(key for key, _ in cluster.taken), cluster.most_workers) == (list("abcdefgh"), 3)
+
+
+def test_workers_follow_a_cluster_that_grows():
+    def grow(done):
+        cluster.polls = asyncio.ensure_future(cluster.broker.poll(4))
+        return "manifest"
+
+    cluster = Cluster(capacity=1, compute=grow)
+    cluster.request(*map(stage, "abcdefgh"))
+    assert cluster.most_workers == 4
+
+
+def test_an_error_gets_three_attempts_but_a_diverged_loss_one():
+    cluster = Cluster(capacity=1, compute=lambda it: {"a": DailError("disk"), "b": Diverged("nan")}[it.key])
+    assert [str(outcome) for outcome, _ in cluster.request(stage("a"), stage("b"))] == ["disk", "nan"]
+    assert [key for key, _ in cluster.taken] == ["a", "a", "a", "b"]
+
+
+def test_a_stage_that_kills_each_of_its_workers_fails_and_the_others_go_on():
+    def compute(it):
+        if it.key == "a":
+            raise SystemError("out of memory")
+        return "manifest"
+
+    (lost, _), (done, _) = Cluster(capacity=1, compute=compute).request(stage("a"), stage("b"))
+    assert ("out of memory" in str(lost), done) == (True, "manifest")
+
+
+def test_waiters_are_told_when_no_worker_can_start():
+    ((outcome, _),) = Cluster(capacity=2, starts=False).request(stage("a"))
+    assert str(outcome) == "Workers cannot start: no torch here"
+
+
+def test_runs_of_different_widths_take_turns_and_only_fits_go_to_every_rank():
+    cluster = Cluster(capacity=2)
+    cluster.request(stage("a"), stage("b", workers=2), stage("c", workers=2, kind="consolidate"), stage("d"))
+    assert sorted(cluster.taken) == [("a", 0), ("b", 0), ("b", 1), ("c", 0), ("d", 0)]
+    assert cluster.most_workers == 2
+
+
+def test_a_queued_stage_that_nobody_waits_for_is_dropped():
+    cluster = Cluster(capacity=1)
+
+    async def give_up_on_one():
+        waits = [asyncio.ensure_future(cluster.broker.request(stage(key))) for key in "abc"]
+        await asyncio.sleep(0)
+        waits[1].cancel()
+        await waits[2]
+
+    asyncio.run(give_up_on_one())
+    assert [key for key, _ in cluster.taken] == ["a", "c"]

@@ -1,0 +1,106 @@
+"""Sweeps on the private Ray that are disturbed while they run."""
+
+import os
+import random
+import signal
+import time
+
+import pytest
+
+import dail
+from tests.cluster.processes import Family, alone, outcomes, stages_in, sweep_words, wait_for
+from tests.support import TINY, as_flags
+
+WORKER = "RayTrainWorker"
+TRIALS = 8
+SEARCH = f"[search]\ntrials = {TRIALS}\nmixture.eta = {{ low = 0.01, high = 1.0 }}\n"
+GRID = "[grid]\nmixture.eta = [0.1, 0.2, 0.3, 0.4]\n"
+GRID_POINTS = [TINY | {"mixture.eta": eta} for eta in (0.1, 0.2, 0.3, 0.4)]
+
+
+def start(folder, space, *words, settings=TINY):
+    (path := folder / f"{abs(hash(space))}.toml").write_text(space)
+    return Family(sweep_words(path, "--store", "store", *as_flags(settings), *words), folder)
+
+
+def kill_and_resume_a_search(folder, kills, trials):
+    """Kills the driver a random while after it has got a little further, then lets the search end."""
+    store, moments, ended, assigned = folder / "store", random.Random(0), {}, {}
+    words = SEARCH, "--trials", trials, "--max-workers", 1
+    for _ in range(kills):
+        before = stages_in(store)
+        with start(folder, *words) as sweep:
+            sweep.until(lambda before=before: stages_in(store) > before)
+            time.sleep(moments.uniform(0, 0.5))
+            sweep.first.kill()
+        for row in dail.load(store).trials.to_pylist():
+            assert assigned.setdefault(row["trial"], row["params"]) == row["params"]
+            if row["status"] != "running":
+                assert ended.setdefault(row["trial"], row) == row
+
+    with start(folder, *words) as sweep:
+        output = sweep.result()
+    results = dail.load(store)
+    rows = [row for row in results.trials.to_pylist() if row["role"] == "trial"]
+    assert [row["trial"] for row in rows] == list(range(trials))
+    assert len({row["params"] for row in rows}) == trials
+    assert all(rows[trial] == row for trial, row in ended.items())
+    assert all(rows[trial]["params"] == params for trial, params in assigned.items())
+    statuses = dict(zip(*results.runs.select(["run_id", "status"]).to_pydict().values(), strict=True))
+    assert all(statuses[row["run_id"]] == row["status"] for row in rows)
+    assert {row["status"] for row in rows} <= {"finished", "pruned"}
+    best = {name: value for name, value in output["best"]["settings"].items() if name in TINY or name == "mixture.eta"}
+    assert alone([best], folder / "alone").items() <= outcomes(store).items()
+
+
+def test_a_search_whose_driver_is_killed_3_times_loses_and_doubles_no_trial(tmp_path):
+    kill_and_resume_a_search(tmp_path, kills=3, trials=TRIALS)
+
+
+@pytest.mark.stress
+def test_a_search_whose_driver_is_killed_20_times_loses_and_doubles_no_trial(tmp_path):
+    kill_and_resume_a_search(tmp_path, kills=20, trials=40)
+
+
+@pytest.mark.stress
+def test_what_a_killed_driver_started_ends_by_itself(tmp_path):
+    with start(tmp_path, GRID, "--train.epochs", 5000) as sweep:
+        sweep.until(lambda: sweep.members(WORKER))
+        sweep.first.kill()
+        wait_for(lambda: not sweep.members(), seconds=90)
+
+
+@pytest.mark.parametrize("how", ["Ctrl-C", pytest.param("SIGTERM", marks=pytest.mark.stress)])
+def test_an_interruption_ends_every_process_and_closes_the_records(tmp_path, how):
+    endless_second_run = "[grid]\ntrain.epochs = [1, 100000]\n"
+    settings = {name: value for name, value in TINY.items() if name != "train.epochs"}
+    with start(tmp_path, endless_second_run, "--max-workers", 1, settings=settings) as sweep:
+        sweep.until(lambda: stages_in(tmp_path / "store") and len(dail.load(tmp_path / "store").runs) == 2)
+        if how == "Ctrl-C":
+            os.killpg(sweep.first.pid, signal.SIGINT)
+        else:
+            sweep.first.terminate()
+        assert "resume" in sweep.result(status=130)["error"]
+        wait_for(lambda: not sweep.members(), seconds=10)
+    results = dail.load(tmp_path / "store")
+    assert results.sweeps["status"].to_pylist() == ["interrupted"]
+    assert results.trials["status"].to_pylist() == ["finished", "queued"]
+    assert sorted(results.runs["status"].to_pylist()) == ["finished", "interrupted"]
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("victim", [WORKER, "_Walker", "TrainController"])
+def test_a_sweep_gets_over_a_killed_process_with_the_same_results(tmp_path, victim):
+    with start(tmp_path, GRID, "--max-workers", 1) as sweep:
+        sweep.until(lambda: stages_in(tmp_path / "store") > 2)
+        os.kill(sweep.until(lambda: sweep.members(victim))[0], signal.SIGKILL)
+        sweep.result()
+    assert outcomes(tmp_path / "store") == alone(GRID_POINTS, tmp_path / "alone")
+
+
+@pytest.mark.stress
+def test_two_sweeps_on_ray_write_to_one_store_at_once(tmp_path):
+    with start(tmp_path, GRID) as first, start(tmp_path, GRID.replace("0.1, ", "")) as second:
+        assert len(first.result()["runs"]) == 4
+        assert len(second.result()["runs"]) == 3
+    assert outcomes(tmp_path / "store") == alone(GRID_POINTS, tmp_path / "alone")

@@ -1,0 +1,43 @@
+import json
+import subprocess
+from pathlib import Path
+
+import jsonschema
+import pytest
+import ray
+import yaml
+
+from dail_cluster.resources import Share
+
+DEPLOY = Path(__file__).parents[2] / "cluster" / "deploy"
+
+
+@pytest.mark.parametrize(
+    ("share", "node", "workers"),
+    [
+        (Share(threads=2, gpus=0), {"CPU": 7}, 3),
+        (Share(threads=1, gpus=1), {"CPU": 16, "GPU": 4}, 4),
+        (Share(threads=1, gpus=0.4), {"CPU": 16, "GPU": 2}, 4),
+        (Share(threads=1, gpus=0.1), {"CPU": 16, "GPU": 1}, 10),
+        (Share(threads=4, gpus=0.25), {"CPU": 8, "GPU": 2}, 2),
+        (Share(threads=1, gpus=1), {"CPU": 16}, 0),
+    ],
+)
+def test_the_workers_that_fit_on_a_node(share, node, workers):
+    assert share.fitting_on(node) == workers
+
+
+def test_the_launcher_file_fits_rays_schema_and_asks_for_a_token():
+    config = yaml.safe_load((DEPLOY / "ray-cluster.yaml").read_text())
+    jsonschema.validate(config, json.loads((Path(ray.__file__).parent / "autoscaler" / "ray-schema.json").read_text()))
+    assert config["auth_mode"] == "token"
+
+
+def test_the_kuberay_job_names_our_ray_and_asks_for_a_token():
+    cluster = yaml.safe_load((DEPLOY / "kuberay-job.yaml").read_text())["spec"]["rayClusterSpec"]
+    assert cluster["rayVersion"].split(".")[:2] == ray.__version__.split(".")[:2]
+    assert cluster["authOptions"] == {"mode": "token"}
+
+
+def test_the_slurm_script_parses():
+    assert subprocess.run(["bash", "-n", DEPLOY / "slurm.sh"]).returncode == 0

@@ -1,0 +1,122 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from dail_core.errors import BadInput
+from tune_spaces.files import load_space
+from tune_spaces.space import Range
+
+
+def params(space):
+    return [point.params for point in space.points()]
+
+
+def test_a_grid_has_each_combination_once_for_each_seed():
+    grid = {"mixture.delta": [0.4, 0.7, 1, 0.7], "memory": {"size": np.array([10, 20, 30])}}
+    points = load_space({"seeds": [1, 2], "grid": grid}).points()
+    found = Counter((p.settings.mixture.delta, p.settings.memory.size, p.settings.seed) for p in points)
+    assert found == {(delta, size, seed): 1 for delta in (0.4, 0.7, 1) for size in (10, 20, 30) for seed in (1, 2)}
+
+
+def test_vary_moves_one_setting_at_a_time_around_a_base_that_flags_move():
+    space = load_space({"vary": {"mixture.delta": [0.5, 0.9], "memory.size": [50]}}, {"memory.size": 80})
+    found = [(p.varied, p.settings.mixture.delta, p.settings.memory.size) for p in space.points()]
+    assert found == [("mixture.delta", 0.5, 80), ("mixture.delta", 0.9, 80), ("memory.size", 0.7, 50)]
+
+
+def test_a_flag_ends_a_grids_axis():
+    space = load_space({"grid": {"mixture.delta": [0.5, 0.9], "memory.size": [1, 2]}}, {"memory.size": 80})
+    assert [(p.settings.mixture.delta, p.settings.memory.size) for p in space.points()] == [(0.5, 80), (0.9, 80)]
+
+
+def test_defaults_that_depend_on_a_swept_setting_follow_it():
+    points = load_space({"grid": {"mixture.enabled": [True, False]}}).points()
+    assert [point.settings.memory.balance for point in points] == ["component", "class"]
+
+
+def test_a_files_paths_are_taken_from_its_own_folder(tmp_path):
+    (tmp_path / "run.toml").write_text('base = "digits"\n[train]\nepochs = 3\n')
+    (tmp_path / "mine.toml").write_bytes(
+        b'\xef\xbb\xbfbase = "run.toml"\r\n[[rows]]\r\nlabel = "A"\r\nmixture.m = 2\r\n[grid]\r\ndata.source = ["x"]\r\n'
+    )
+    space = load_space(tmp_path / "mine.toml")
+    (point,) = space.points()
+    assert (space.name, point.label, point.settings.train.epochs) == ("mine", "A", 3)
+    assert point.params == {"mixture.m": 2, "data.source": str(tmp_path / "x")}
+
+
+def test_a_search_over_memory_makes_it_an_objective_and_does_not_prune():
+    space = load_space({"search": {"memory.size": {"low": 10, "high": 99}}})
+    assert (space.objectives, space.prune) == (("average_accuracy", "memory.size"), False)
+    assert space.base_settings.evaluate == "validation"
+
+
+@pytest.mark.parametrize(
+    ("space", "message"),
+    [
+        ({"grid": {"mixture.delt": [1]}}, "Did you mean mixture.delta"),
+        ({"grid": {"mixture.delta": [0.5, 7]}}, "mixture.delta = 7: it should be less than"),
+        ({"grid": {"mixture.delta": 0.5}}, "list the values"),
+        ({"grid": {"mixture.delta": []}}, "list the values"),
+        ({"grid": {"mixture.delta": {"low": 0, "high": 1}}}, "Ranges are for"),
+        ({"grid": {"seed": [1, 2]}}, r"seeds = \[1, 2, 3\]"),
+        ({"set": {"mixture.enabled": False}, "vary": {"mixture.delta": [0.5]}}, "needs mixture.enabled = true"),
+        ({"grid": {"mixture.m": [1]}, "vary": {"mixture.m": [2]}}, "exactly one of"),
+        ({"set": {"mixture.m": 1}}, "exactly one of"),
+        ({"train": {"epochs": 2}, "grid": {"mixture.m": [1]}}, r"go under \[set\]"),
+        ({"seeds": 3, "grid": {"mixture.m": [1]}}, "seeds = 3: it should be a valid list"),
+        ({"rows": [{"mixture.m": 1}]}, "label"),
+        ({"search": {"mixture.m": {"low": 1.5, "high": 4}}}, "mixture.m = 1.5"),
+        ({"search": {"mixture.eta": {"low": 0, "high": 1, "log": True}}}, "above 0"),
+        ({"search": {"mixture.eta": {"min": 0, "max": 1}}}, "mixture.eta"),
+        ({"search": {"trials": 0, "mixture.m": [1, 2]}}, "search.trials = 0"),
+        ({"search": {"objectives": ["speed"], "mixture.m": [1, 2]}}, "Choose from average_accuracy"),
+        ({"evaluate": "test", "search": {"mixture.m": [1, 2]}}, "never sees test images"),
+        ("tabel1", "The spaces are table1"),
+    ],
+)
+def test_a_bad_space_is_refused_with_its_remedy(space, message):
+    with pytest.raises(BadInput, match=message):
+        load_space(space)
+
+
+def test_table_1_has_every_cell_of_the_papers():
+    points = load_space("table1").points()
+    cells = {(p.label, p.settings.data.source, p.settings.data.split): p.settings for p in points}
+    assert len(points) == len(cells) == 8 * 3 * 3
+    ours, plain = cells["UCIR w/ ours", "idigits", "ND"], cells["Meta-DR", "idomainnet", "NC"]
+    assert (ours.method.name, ours.mixture.enabled, ours.memory.size, ours.train.epochs) == ("ucir", True, 500, 70)
+    assert (plain.method.name, plain.mixture.enabled, plain.train.batch_size) == ("meta_dr", False, 256)
+
+
+def test_flags_shrink_table_1_to_one_benchmark_and_pick_its_rows(tmp_path):
+    points = load_space("table1", {"data.source": str(tmp_path), "train.epochs": 2}).points()
+    assert len(points) == 8 * 3
+    assert {(p.settings.data.source, p.settings.train.epochs) for p in points} == {(str(tmp_path), 2)}
+    picked = load_space("table1", {"method.name": "der", "data.split": "ND"}, base="digits").points()
+    assert [point.label for point in picked] == ["DER", "DER w/ ours"]
+
+
+def test_table_2_adds_one_part_in_each_row():
+    settings = [point.settings.effective() for point in load_space("table2", {"data.split": "NC"}).points()]
+    assert [(s["mixture.enabled"], s.get("mixture.expand_reduce"), s["memory.balance"]) for s in settings] == [
+        (False, None, "class"),
+        (True, False, "class"),
+        (True, True, "class"),
+        (True, True, "component"),
+    ]
+
+
+def test_tables_3_and_4_have_the_papers_values():
+    assert params(load_space("table3")) == [{"mixture.delta": n / 100} for n in range(50, 85, 5)]
+    assert params(load_space("table4")) == [{"memory.size": size} for size in range(500, 3500, 500)]
+    assert params(load_space("table4", {"memory.size": 200}))[-1] == {"memory.size": 300}
+
+
+def test_our_ranges_hold_the_papers_setting():
+    sensitivity, search = load_space("sensitivity"), load_space("search")
+    paper = search.base_settings.flat()
+    assert all(paper[name] in values for name, values in sensitivity.axes.items())
+    assert all(it.low <= paper[name] <= it.high for name, it in search.axes.items() if isinstance(it, Range))
+    assert search.axes["mixture.lambda_warmup"].high == 50
