@@ -67,7 +67,7 @@ SETS: dict[str, Sequence[Operation]] = {
 def random_domain(images: Tensor, operations: Sequence[Operation]) -> Tensor:
     """One random composition of operations, the same for every image."""
     for _ in range(OPERATIONS_COMPOSED):
-        chosen, level = torch.randint(len(operations), (), device=images.device), torch.rand((), device=images.device)
+        chosen, level = torch.randint(len(operations), (), device=images.device), images.new_empty(()).uniform_()
         for place, operation in enumerate(operations):
             # On a GPU, running them all is cheaper than waiting to learn which one was drawn.
             if images.is_cuda or chosen == place:

@@ -8,7 +8,9 @@ from dail_core.settings.section import FIT, LATER_CONSOLIDATE, LATER_FIT, Needs,
 
 
 def _method(*names: str) -> Needs:
-    return Needs("method.name = " + " or ".join(f'"{name}"' for name in names), lambda run: run.method.name in names)
+    return Needs(
+        "method.name = " + " or ".join(f'"{name}"' for name in names), lambda run: run.method.builds_on(*names)
+    )
 
 
 UCIR, PODNET, GEODL, DER, META_DR = map(_method, ("ucir", "podnet", "geodl", "der", "meta_dr"))

@@ -1,0 +1,258 @@
+"""The paper's equations as plain loops in float64, against the mixture head with a different K for each class."""
+
+import itertools
+import math
+from statistics import fmean
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import vonmises_fisher
+from torch import nn
+
+from dail_core.heads import vmf
+from dail_core.heads.mixture import MixtureHead
+from dail_core.heads.reduction import merge_components
+from tests.core.sessions import cosine, make_session, softmax, unit, whole_batch
+
+OLD_COUNTS, OLD_WIDTH, OLD_KAPPA = (3, 1, 5), 5, 4.0
+WIDTH, KAPPA, M = 7, 6.5, 3
+# Class 0 gets a new domain, classes 1 and 2 are only in the memory, and class 3 is new.
+INCOMING, MEMORY = [0, 3] * 8, [0, 1, 2] * 5
+COUNTS = (3 + M, 1, 5, M)
+WEIGHTS = {"mixture.lambda_max": 0.3, "mixture.lambda_warmup": 4, "mixture.beta": 1.7, "mixture.eta": 0.4}
+
+
+def head_of(means, kappa):
+    """Its padding is large and random, so that any use of it shows."""
+    head = MixtureHead()
+    head.alive = torch.arange(max(map(len, means))) < torch.tensor([*map(len, means)])[:, None]
+    head.inherited = head.alive.clone()
+    head.means = nn.Parameter(9 * torch.randn(*head.alive.shape, len(means[0][0]), dtype=torch.float64))
+    head.means.data[head.alive] = torch.tensor([mean for own in means for mean in own], dtype=torch.float64)
+    head.signed_kappa = nn.Parameter(torch.tensor(kappa, dtype=torch.float64))
+    return head
+
+
+def means_of(head):
+    return [own[alive].tolist() for own, alive in zip(head.means.detach(), head.alive, strict=True)]
+
+
+class Case:
+    """A second session under DER, some steps in: the features have grown longer, and every mean has moved."""
+
+    def __init__(self, settings=None):
+        torch.manual_seed(0)
+        self.settings = WEIGHTS | {"mixture.m": M} | (settings or {})
+        self.session = make_session(INCOMING, MEMORY, old_classes=3, settings=self.settings)
+        self.old_means = [torch.randn(count, OLD_WIDTH).tolist() for count in OLD_COUNTS]
+        self.head = head_of(self.old_means, OLD_KAPPA)
+        self.head.grow(self.session, WIDTH)
+        self.grown = means_of(self.head)
+        self.head.means.data += 0.1 * torch.randn_like(self.head.means)
+        self.head.signed_kappa.data.fill_(KAPPA)
+        self.means = means_of(self.head)
+        self.features = 3 * torch.randn(len(self.session.labels), WIDTH, dtype=torch.float64)
+        self.old_features = torch.randn(len(self.session.labels), OLD_WIDTH, dtype=torch.float64)
+        self.images = list(zip(self.features.tolist(), self.session.labels.tolist(), strict=True))
+
+    def e_step(self, epoch=2):
+        return self.head.start_epoch(self.session, epoch, lambda: self.features)
+
+    def losses(self, epoch=2):
+        batch = whole_batch(self.session, components=self.e_step(epoch), old_features=self.old_features)
+        return {name: loss.item() for name, loss in self.head.losses(self.features, batch).items()}
+
+    def nearest(self, anchored):
+        chosen = []
+        for place, (feature, label) in enumerate(self.images):
+            slots, inherited = range(len(self.means[label])), (*OLD_COUNTS, 0)[label]
+            if anchored:
+                slots = slots[inherited:] if place < len(INCOMING) else slots[:inherited]
+            chosen.append(max((cosine(self.means[label][slot], feature), slot) for slot in slots)[1])
+        return chosen
+
+    def inter(self):
+        total = 0
+        for feature, label in self.images:
+            densities = [fmean(math.exp(KAPPA * cosine(mean, feature)) for mean in own) for own in self.means]
+            total -= math.log(densities[label] / sum(densities))
+        return total / len(self.images)
+
+    def intra(self):
+        return -fmean(
+            math.log(posterior(self.means[label], feature, KAPPA)[component])
+            for (feature, label), component in zip(self.images, self.nearest(anchored=True), strict=True)
+        )
+
+    def distillation(self):
+        total = 0
+        for place in range(len(INCOMING), len(self.images)):
+            feature, label = self.images[place]
+            new = posterior(self.means[label][: OLD_COUNTS[label]], feature, KAPPA)
+            old = posterior(self.old_means[label], self.old_features[place], OLD_KAPPA)
+            total += sum(p * math.log(p / q) for p, q in zip(new, old, strict=True))
+        return total / len(MEMORY)
+
+    def regulariser(self):
+        total = 0
+        for own in self.means:
+            for first, second in itertools.combinations(own, 2):
+                total += cosine(first, second) / (len(own) * (len(own) - 1))
+        return -total / len(self.means)
+
+
+def posterior(means, feature, kappa):
+    return softmax([kappa * cosine(mean, feature) for mean in means])
+
+
+def exactly(value):
+    return pytest.approx(value, rel=1e-10)
+
+
+def test_expansion_adds_m_components_to_incoming_classes_and_keeps_the_old_directions():
+    case = Case()
+    assert tuple(map(len, case.grown)) == COUNTS
+    for old, grown in zip(case.old_means, case.grown, strict=False):
+        for before, after in zip(old, grown, strict=False):
+            assert unit(after) == pytest.approx(unit(before) + [0] * (WIDTH - OLD_WIDTH))
+    assert all(cosine(*pair) < 0.99 for pair in itertools.combinations(case.grown[3], 2))
+
+
+def test_without_expansion_only_a_new_class_gets_components():
+    assert tuple(map(len, Case({"mixture.expand_reduce": False}).grown)) == (*OLD_COUNTS, M)
+
+
+def test_eq_2_and_7_are_bayes_rule_over_scipys_vmf_densities():
+    case = Case()
+    points = np.array([unit(feature) for feature, _ in case.images])
+    densities = np.array(
+        [np.mean([vonmises_fisher(unit(mean), KAPPA).pdf(points) for mean in own], axis=0) for own in case.means]
+    ).T
+    expected = densities / densities.sum(axis=1, keepdims=True)
+    logits = vmf.class_logits(case.head.kappa * vmf.cosines(case.features, case.head.unit_means), case.head.alive)
+    assert logits.softmax(dim=1).detach().numpy() == exactly(expected)
+    assert case.losses()["inter"] == exactly(-np.log(expected[np.arange(len(points)), case.session.labels]).mean())
+
+
+def test_eq_3_and_5_the_loss_at_lambda_one_is_minus_the_bound_on_the_likelihood():
+    case = Case({"mixture.lambda_max": 1.0, "mixture.lambda_shape": "constant"})
+    bounds = []
+    for (feature, label), component in zip(case.images, case.nearest(anchored=True), strict=True):
+        joint = [[math.exp(KAPPA * cosine(mean, feature)) / len(own) for mean in own] for own in case.means]
+        bounds.append(math.log(joint[label][component] / sum(map(sum, joint))))
+    losses = case.losses()
+    assert losses["inter"] + losses["intra"] == exactly(-fmean(bounds))
+
+
+@pytest.mark.parametrize("e_step", ["nearest", "anchored"])
+def test_eq_4_assigns_each_image_within_its_class(e_step):
+    case = Case({"mixture.e_step": e_step})
+    assert case.nearest(anchored=True) != case.nearest(anchored=False)
+    assert case.e_step().tolist() == case.nearest(anchored=e_step == "anchored")
+
+
+@pytest.mark.parametrize("recipe", ["paper", "fast"])
+def test_eq_6_to_10_term_by_term(recipe):
+    case = Case({"train.recipe": recipe})
+    assert case.losses(epoch=4) == exactly(
+        {
+            "inter": case.inter(),
+            "intra": 0.3 * case.intra(),
+            "distillation": 1.7 * case.distillation(),
+            "regulariser": 0.4 * case.regulariser(),
+        }
+    )
+
+
+def test_eq_8_can_be_divided_by_the_whole_batch():
+    case = Case({"mixture.distil_over": "batch"})
+    assert case.losses()["distillation"] == exactly(1.7 * case.distillation() * len(MEMORY) / len(case.images))
+
+
+def test_a_batch_without_exemplars_has_no_distillation_and_padding_gets_no_gradient():
+    case = Case()
+    batch = whole_batch(case.session, components=case.e_step(), old_features=case.old_features)
+    incoming = type(batch)(*(tensor[: len(INCOMING)] for tensor in batch))
+    losses = case.head.losses(case.features[: len(INCOMING)], incoming)
+    sum(losses.values()).backward()
+    assert losses["distillation"] == 0
+    assert case.head.means.grad.isfinite().all()
+    assert not case.head.means.grad[~case.head.alive].any()
+
+
+def test_eq_11_scores_each_class_by_its_nearest_component():
+    case = Case()
+    expected = [[max(cosine(mean, feature) for mean in own) for own in case.means] for feature, _ in case.images]
+    assert case.head.scores(case.features).detach().numpy() == exactly(np.array(expected))
+    assert case.head.nearest_components(case.features, case.session.labels).tolist() == case.nearest(anchored=False)
+
+
+@pytest.mark.parametrize(
+    ("settings", "shares"),
+    [
+        ({}, [0, 0.25, 0.5, 0.75, 1, 1]),
+        ({"mixture.lambda_shape": "cosine"}, [0, (2 - 2**0.5) / 4, 0.5, (2 + 2**0.5) / 4, 1, 1]),
+        ({"mixture.lambda_shape": "constant"}, [1, 1]),
+        ({"mixture.lambda_warmup": 0}, [1, 1]),
+        ({"train.recipe": "fast", "mixture.lambda_warmup": 8}, [0, 0.5, 1, 1]),
+    ],
+)
+def test_the_lambda_schedule(settings, shares):
+    case = Case(settings)
+    for epoch, share in enumerate(shares):
+        assert case.losses(epoch)["intra"] == exactly(0.3 * share * case.intra())
+        assert case.head.readings() == exactly({"lambda": 0.3 * share, "kappa": KAPPA})
+
+
+def merged_by_hand(means, members, delta):
+    """Each group of components, with its mean."""
+    groups = [[place] for place in range(len(means))]
+    while len(groups) > 1:
+        distance, first, second = min(
+            (fmean(math.dist(unit(means[a]), unit(means[b])) for a in first for b in second), first, second)
+            for first, second in itertools.combinations(groups, 2)
+        )
+        if distance >= delta:
+            break
+        groups = [group for group in groups if group not in (first, second)] + [first + second]
+    return [(group, unit(sum(members[place] * np.array(unit(means[place])) for place in group))) for group in groups]
+
+
+@pytest.mark.parametrize("delta", [0.0, 1.1, 1.3, 1.45, 2.0])
+def test_the_reduction_drops_empty_components_and_merges_the_rest(delta):
+    case = Case({"mixture.delta": delta})
+    session = make_session(INCOMING, MEMORY, old_classes=4, stage="consolidate", settings=case.settings)
+    chosen, labels = np.array(case.nearest(anchored=True)), session.labels.numpy()
+    components = case.head.reduce(session, case.features).components.numpy()
+
+    assert len({*zip(labels, chosen, strict=True)}) < sum(COUNTS), "no component is empty in this case"
+    for label, reduced in enumerate(means_of(case.head)):
+        used, members = np.unique(chosen[labels == label], return_counts=True)
+        expected = merged_by_hand([case.means[label][slot] for slot in used], members, delta)
+        assert len(reduced) == len(expected)
+        for group, mean in expected:
+            (component,) = set(components[(labels == label) & np.isin(chosen, used[group])])
+            assert unit(reduced[component]) == exactly(mean)
+
+
+def test_components_exactly_delta_apart_stay_apart():
+    means, members = np.eye(2), np.array([1, 1])
+    assert len(merge_components(means, members, math.sqrt(2)).means) == 2
+    assert len(merge_components(means, members, math.sqrt(2) + 1e-9).means) == 1
+
+
+def test_a_class_without_images_keeps_its_components():
+    head = head_of([[[1, 0], [0, 1]], [[-1, 0], [0, -1]]], KAPPA)
+    head.inherited[1] = False
+    head.reduce(make_session([1], old_classes=2, stage="consolidate"), torch.tensor([[-1.0, 0.1]]).double())
+    assert [*map(len, means_of(head))] == [2, 1]
+
+
+def test_balancing_fits_the_means_to_the_memory_and_leaves_kappa():
+    case = Case()
+    session = make_session(INCOMING, MEMORY, old_classes=4, stage="consolidate", settings=case.settings)
+    before = case.losses()
+    case.head.balance(session, case.features, session.labels)
+    assert case.losses()["inter"] < 0.8 * before["inter"]
+    assert case.head.kappa == KAPPA
