@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dail_core.heads.base import Features
 from dail_core.methods.base import Method
@@ -43,8 +44,10 @@ class MetaDr(Method):
             loss: Tensor = functional_call(classifier, point | spare_buffers, (part,))
             return loss
 
+        with sdpa_kernel(SDPBackend.MATH):  # a transformer's fused attention has no second derivative
+            trial_loss = loss_at({}, shifted, first)
         gradients = torch.autograd.grad(
-            loss_at({}, shifted, first), [*weights.values()], create_graph=settings.second_order, materialize_grads=True
+            trial_loss, [*weights.values()], create_graph=settings.second_order, materialize_grads=True
         )
         stepped = {
             name: weight.sub(gradient, alpha=settings.inner_lr)

@@ -1,4 +1,4 @@
-"""The built-in methods' own settings. Defaults are their authors', on CIFAR-100 or, for Meta-DR, on digits."""
+"""The built-in methods' own settings. Defaults are for CIFAR-100 or, for Meta-DR, for digits."""
 
 from typing import Annotated, Literal
 

@@ -90,6 +90,15 @@ def test_the_first_order_gradient_is_that_of_the_stepped_network():
     torch.testing.assert_close(case.gradient(), gradient_of(recall + adapt, model))
 
 
+def test_the_gradient_passes_twice_through_attention():
+    def attend(stem, inputs, maps):
+        return F.scaled_dot_product_attention(*[maps.contiguous()] * 3)
+
+    case = Case()
+    case.model.extractor.stem.register_forward_hook(attend)
+    assert case.gradient().isfinite().all()
+
+
 @pytest.mark.parametrize("images", [2, 3, 5])
 def test_the_extra_passes_take_tiny_batches_and_leave_weights_and_statistics_alone(images):
     case = Case(images=images)
