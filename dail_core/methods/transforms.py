@@ -37,7 +37,7 @@ def greyscale(images: Tensor, level: Tensor) -> Tensor:
 
 
 def invert(images: Tensor, level: Tensor) -> Tensor:
-    return 1 - images
+    return images.neg() + 1
 
 
 def rotate(images: Tensor, level: Tensor) -> Tensor:
