@@ -42,8 +42,8 @@ def sweep(
     chosen = load_space(space, settings, base=base, seeds=None if seeds is None else list(seeds), trials=trials)
     with _choose_runner(ray, address, device, threads, gpus, max_workers) as runner:
         planned = Sweep(chosen, runner.backend)
-        if planned.most_workers > 1 and not ray:
-            raise BadInput(f"train.workers = {planned.most_workers} needs Ray. Leave --no-ray out, or use one worker.")
+        if (workers := max(planned.widths)) > 1 and not ray:
+            raise BadInput(f"train.workers = {workers} needs Ray. Leave --no-ray out, or use one worker.")
 
         def work(agenda: Agenda) -> None:
             if agenda.jobs_left:

@@ -51,12 +51,12 @@ class Ledger:
         self._write_sweep("running")
         heart = threading.Thread(target=beat, daemon=True)
         heart.start()
-        status = "failed"
+        status = "interrupted"
         try:
             yield
             status = "failed" if any(row["status"] == "failed" for row in self.trials.values()) else "finished"
-        except KeyboardInterrupt:
-            status = "interrupted"
+        except Exception:
+            status = "failed"
             raise
         finally:
             ended.set()

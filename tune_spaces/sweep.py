@@ -69,8 +69,9 @@ class Sweep:
         return digest(space.name, repr(space.axes), runs, first, space.objectives, space.prune)[:SWEEP_ID_LENGTH]
 
     @property
-    def most_workers(self) -> int:
-        return max(point.settings.train.workers for point, _ in self.points)
+    def widths(self) -> list[int]:
+        """How many workers each point trains on."""
+        return [point.settings.train.workers for point, _ in self.points]
 
     def carry_out(self, files: Files, work: Work, release: Callable[[], None]) -> SweepResult:
         """`release` stops whatever `work` has started, so that nothing writes after the records are closed."""

@@ -58,6 +58,7 @@ class Broker:
         self._changed = asyncio.Event()
         self._false_starts = self._images = 0
         self._is_closed = False
+        self._breakdown: DailError | None = None
 
     async def request(self, stage: Stage) -> tuple[Manifest | DailError, bool]:
         """The stage's manifest or error, and whether this caller is the one to count its training."""
@@ -108,8 +109,15 @@ class Broker:
     async def advance(self, images: int) -> None:
         self._images += images
 
-    async def poll(self, capacity: int) -> int:
-        """Takes the cluster's present room for workers. Returns the images trained since the last call."""
+    async def warm_up(self, width: int) -> None:
+        """Starts a first lane while the first trial is still starting."""
+        if not self._lanes:
+            self._start_lane(width)
+
+    async def poll(self, capacity: int) -> int | DailError:
+        """Takes the cluster's room for workers. Returns the images trained since the last call, or why none can be."""
+        if self._breakdown:
+            return self._breakdown
         if capacity != self._capacity:
             self._capacity = capacity
             self._adjust()
@@ -137,10 +145,13 @@ class Broker:
             if free[task.width]:
                 free[task.width] -= 1
             elif not self._is_closed and (not self._lanes or self._room() >= task.width):
-                number = next(self._numbers)
-                self._lanes[number] = _Lane(task.width, {rank: asyncio.Queue() for rank in range(1, task.width)})
-                self._watchers.add(watcher := asyncio.create_task(self._watch(number)))
-                watcher.add_done_callback(self._watchers.discard)
+                self._start_lane(task.width)
+
+    def _start_lane(self, width: int) -> None:
+        number = next(self._numbers)
+        self._lanes[number] = _Lane(width, {rank: asyncio.Queue() for rank in range(1, width)})
+        self._watchers.add(watcher := asyncio.create_task(self._watch(number)))
+        watcher.add_done_callback(self._watchers.discard)
 
     def _room(self) -> int:
         return self._capacity - sum(lane.width for lane in self._lanes.values())
@@ -154,12 +165,11 @@ class Broker:
         cause = await self._run_lane(number, self._lanes[number].width)
         lane = self._lanes.pop(number)
         if lane.task:
-            self._conclude(lane.task, DailError(f"Its worker died, on each of {ATTEMPTS} attempts: {cause}"))
+            self._conclude(lane.task, DailError(f"Its worker died on the last of {ATTEMPTS} attempts. {cause}"))
         elif not lane.has_started:
             self._false_starts += 1
         if self._false_starts >= ATTEMPTS and not any(other.has_started for other in self._lanes.values()):
-            while self._queue:
-                self._conclude(self._queue.popleft(), BadInput(f"Workers cannot start: {cause}"))
+            self._breakdown, self._is_closed = DailError(f"Workers cannot start: {cause}"), True
         self._adjust()
 
 

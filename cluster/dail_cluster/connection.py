@@ -30,6 +30,8 @@ _SHARED = ("DAIL_CACHE", "DAIL_MIRROR", "XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CAC
 _FOR_WORKERS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
     "RAY_TRAIN_METRICS_ENABLED": "0",
+    # One more process for each worker, and to the broker a preempted worker is like any other that is lost.
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
 
@@ -55,6 +57,8 @@ def connect(address: str | None) -> Iterator[None]:
         raise BadInput(f"address = {address!r}, but this process is already connected to Ray. Leave address out.")
     with contextlib.ExitStack() as stack:
         stack.enter_context(environment(_FOR_DRIVER))
+        # Ray prints its warnings on standard output, which belongs to the result.
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))
         if not ray.is_initialized():
             stack.enter_context(_attribute(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
             stack.enter_context(_joined(address) if address else _private())
@@ -125,8 +129,11 @@ def _init(address: str, for_workers: dict[str, str], **options: Any) -> None:
     folders = [str(Path(spec.origin).parent) for name in PACKAGES if (spec := find_spec(name)) and spec.origin]
     runtime_env = {"env_vars": _FOR_WORKERS | for_workers, "py_modules": folders}
     AuthenticationTokenLoader.instance().reset_cache()
-    with own_hooks():
-        ray.init(address, runtime_env=runtime_env, logging_level=logging.ERROR, log_to_driver=False, **options)
+    try:
+        with own_hooks():
+            ray.init(address, runtime_env=runtime_env, logging_level=logging.ERROR, log_to_driver=False, **options)
+    except SystemExit:  # Ray's own answer to SIGTERM, while it starts
+        raise KeyboardInterrupt from None
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from typing import Any
 
 import ray
 from ray.train import FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2._internal.callbacks.datasets import DatasetsCallback
 from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.util.placement_group import PlacementGroup, remove_placement_group
@@ -24,7 +25,9 @@ class _Trainer(DataParallelTrainer):
 
     def _create_default_callbacks(self) -> list[Any]:
         # Ray's cleaner is a detached actor that needs the dashboard. Without one it would outlive the sweep for ever.
-        return [it for it in super()._create_default_callbacks() if not isinstance(it, PlacementGroupCleanerCallback)]
+        # Ray Data's manager would be one more process for each worker, with nothing to do.
+        unwanted = PlacementGroupCleanerCallback, DatasetsCallback
+        return [callback for callback in super()._create_default_callbacks() if not isinstance(callback, unwanted)]
 
 
 class LaneBroker(Broker):

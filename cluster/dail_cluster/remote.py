@@ -4,7 +4,7 @@ import contextlib
 import functools
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,14 +42,17 @@ class Pool:
         """Passes progress on, and lets the number of workers follow the cluster. Cheap to call often."""
         if time.monotonic() - self._polled > SECONDS_BETWEEN_POLLS:
             self._polled, self.capacity = time.monotonic(), self.share.capacity()
-            if images := ask(self.broker.poll.remote(self.capacity)):
-                self.advance(images)
+            news = ask(self.broker.poll.remote(self.capacity))
+            if isinstance(news, DailError):
+                raise news
+            if news:
+                self.advance(news)
 
 
 @contextlib.contextmanager
-def open_pool(files: Files, share: Share, widest: int) -> Iterator[Pool]:
-    """Needs a connection. Refuses resources that the cluster can never give, and a store that a node cannot see."""
-    share.check(widest)
+def open_pool(files: Files, share: Share, widths: Sequence[int]) -> Iterator[Pool]:
+    """For runs with `widths` workers. Refuses what the cluster can never give, and a store that a node cannot see."""
+    share.check(max(widths))
     check_store(files, share)
     capacity = share.capacity()
     actor: Any = ray.remote(num_cpus=0, max_concurrency=MOST_CALLS, label_selector=on_this_node())(LaneBroker)
@@ -57,6 +60,7 @@ def open_pool(files: Files, share: Share, widest: int) -> Iterator[Pool]:
     with tempfile.TemporaryDirectory(prefix="dail-", ignore_cleanup_errors=True) as scratch:
         broker = actor.remote(files.location, share, capacity, scratch)
         try:
+            broker.warm_up.remote(widths[0])
             yield Pool(broker, share, scratch, capacity)
         finally:
             ray.wait([broker.close.remote()], timeout=2)
@@ -98,7 +102,7 @@ def remote_compute(
         @functools.cache
         def start() -> Compute:
             stack.enter_context(connect(address))
-            pool = stack.enter_context(open_pool(files, share, run.settings.train.workers))
+            pool = stack.enter_context(open_pool(files, share, [run.settings.train.workers]))
             pool.advance = advance
             return compute_through(pool.broker, run, pool.poll)
 

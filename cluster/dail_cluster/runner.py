@@ -47,7 +47,7 @@ class RayRunner(contextlib.ExitStack):
         if self._pool is None:
             self._connect()
             share = Share(self._threads, self._gpus if self.backend.device == "cuda" else 0, self._max_workers)
-            self._pool = self.enter_context(open_pool(agenda.ledger.files, share, sweep.most_workers))
+            self._pool = self.enter_context(open_pool(agenda.ledger.files, share, sweep.widths))
         self._pool.advance = advance
         work_on_ray(agenda, self._pool, self.backend)
 

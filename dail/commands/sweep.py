@@ -22,7 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--base", metavar="PRESET|FILE.toml", help="sweep around this instead of the space's own base")
     parser.add_argument("--seeds", type=seeds, metavar="1,2,3", help="train each point with each of these seeds")
     parser.add_argument("--trials", type=positive, help="a search's number of trials; more continue it")
-    parser.add_argument("--dry-run", action="store_true", help="show the work, time and disk ahead, and stop")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="read or fetch the images, show the work ahead, and stop"
+    )
     parser.add_argument("--address", help="join the Ray cluster at HOST:PORT, or auto (default: a private Ray here)")
     parser.add_argument("--no-ray", action="store_true", help="train one run after another in this process")
     parser.add_argument("--gpus", type=float, default=1.0, help="each worker's share of a GPU (default: 1)")

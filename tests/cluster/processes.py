@@ -15,6 +15,7 @@ import pytest
 import dail
 
 PATIENCE = 600
+TROUBLE = Path(__file__).with_name("trouble.py")
 
 
 def wait_for(condition, seconds=PATIENCE):

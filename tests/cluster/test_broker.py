@@ -84,9 +84,17 @@ def test_a_stage_that_kills_each_of_its_workers_fails_and_the_others_go_on():
     assert ("out of memory" in str(lost), done) == (True, "manifest")
 
 
-def test_waiters_are_told_when_no_worker_can_start():
-    ((outcome, _),) = Cluster(capacity=2, starts=False).request(stage("a"))
-    assert str(outcome) == "Workers cannot start: no torch here"
+def test_the_driver_is_told_when_no_worker_can_start():
+    broker = Cluster(capacity=2, starts=False).broker
+
+    async def first_news():
+        waiting = asyncio.ensure_future(broker.request(stage("a")))
+        while not (news := await broker.poll(2)):
+            await asyncio.sleep(0)
+        waiting.cancel()
+        return news
+
+    assert str(asyncio.run(asyncio.wait_for(first_news(), 20))) == "Workers cannot start: no torch here"
 
 
 def test_runs_of_different_widths_take_turns_and_only_fits_go_to_every_rank():

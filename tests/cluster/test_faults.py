@@ -3,12 +3,13 @@
 import os
 import random
 import signal
+import subprocess
 import time
 
 import pytest
 
 import dail
-from tests.cluster.processes import Family, alone, outcomes, stages_in, sweep_words, wait_for
+from tests.cluster.processes import TROUBLE, Family, alone, outcomes, stages_in, sweep_words, wait_for
 from tests.support import TINY, as_flags
 
 WORKER = "RayTrainWorker"
@@ -26,7 +27,7 @@ def start(folder, space, *words, settings=TINY):
 def kill_and_resume_a_search(folder, kills, trials):
     """Kills the driver a random while after it has got a little further, then lets the search end."""
     store, moments, ended, assigned = folder / "store", random.Random(0), {}, {}
-    words = SEARCH, "--trials", trials, "--max-workers", 1
+    words = SEARCH, "--trials", trials
     for _ in range(kills):
         before = stages_in(store)
         with start(folder, *words) as sweep:
@@ -104,3 +105,44 @@ def test_two_sweeps_on_ray_write_to_one_store_at_once(tmp_path):
         assert len(first.result()["runs"]) == 4
         assert len(second.result()["runs"]) == 3
     assert outcomes(tmp_path / "store") == alone(GRID_POINTS, tmp_path / "alone")
+
+
+@pytest.mark.stress
+def test_a_trial_whose_workers_keep_dying_fails_alone_and_one_killed_in_a_session_loses_an_epoch(tmp_path, monkeypatch):
+    monkeypatch.setenv("TROUBLE_MARK", str(tmp_path / "mark"))
+    steps_in_an_epoch, images_in_an_epoch = 5, 160
+    settings = TINY | {"method.file": TROUBLE, "method.name": "Trouble", "train.epochs": 6}
+    settings["method.options.at_step"] = 4 * steps_in_an_epoch + 2
+    with start(tmp_path, '[grid]\nmethod.options.kind = ["die", "die once"]\n', settings=settings) as sweep:
+        dead, survivor = sweep.result(status=1)["runs"]
+    assert (dead["status"], survivor["status"]) == ("failed", "finished")
+    assert "worker died" in dead["error"]
+
+    with Family(
+        sweep_words(
+            *sweep.first.args[4:5],
+            "--no-ray",
+            "--store",
+            "calm",
+            *as_flags(settings),
+            "--method.options.kind",
+            "die once",
+        ),
+        tmp_path,
+    ) as calm:
+        assert calm.result()["trained_images"] - survivor["trained_images"] == 4 * images_in_an_epoch
+    assert outcomes(tmp_path / "store") == outcomes(tmp_path / "calm")
+
+
+@pytest.mark.stress
+def test_a_full_disk_stops_a_sweep_on_ray(tmp_path):
+    if subprocess.run(["unshare", "-rm", "true"]).returncode:
+        pytest.skip("this system gives no mount namespace")
+    (tmp_path / "small").mkdir()
+    (tmp_path / "grid.toml").write_text(GRID)
+    words = sweep_words("grid.toml", "--store", "small", *as_flags(TINY))
+    with Family(
+        ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=1m none small && "$@"', "-", *words], tmp_path
+    ) as full:
+        assert "No space left" in full.result(status=1)["error"]
+        assert "Traceback" not in full.errors.read_text()

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 import dail
-from tests.cluster.processes import Family, alone, loopback_only, outcomes
+from tests.cluster.processes import TROUBLE, Family, alone, loopback_only, outcomes
 from tests.support import TINY
 
 SPACE = {
@@ -20,6 +20,7 @@ SPACE = {
         {"label": "low", "mixture.delta": 0.05},
         {"label": "high", "mixture.delta": 2.0},
         {"label": "diverges", "train.lr": 1e12, "train.clip_norm": 0, "mixture.enabled": False},
+        {"label": "raises", "method.file": str(TROUBLE), "method.name": "Trouble", "method.options.kind": "raise"},
         {"label": "two workers", "train.workers": 2},
     ],
 }
@@ -84,8 +85,9 @@ def test_a_shared_stage_is_trained_once(traced):
 
 
 def test_a_failed_trial_has_its_cause_and_the_others_finish(traced):
-    assert [run["status"] for run in traced.runs.values()] == ["finished", "finished", "failed", "finished"]
+    assert [run["status"] for run in traced.runs.values()] == ["finished", "finished", "failed", "failed", "finished"]
     assert "train.lr" in traced.runs["diverges"]["error"]
+    assert traced.runs["raises"]["error"] == "OutOfMemoryError: tried to allocate 1 TB"
 
 
 def test_two_workers_share_each_batch_of_one_run_and_learn(traced):

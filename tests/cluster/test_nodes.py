@@ -16,6 +16,7 @@ from tests.support import TINY, as_flags
 
 ROOT = Path(__file__).parents[2]
 CODE = [ROOT / "dail_core", ROOT / "tune_spaces", ROOT / "cluster"]
+PLUG_IN = ROOT / "examples" / "own_parts.py"
 ETAS = [0.1, 0.2, 0.3, 0.4, 0.5]
 
 
@@ -67,8 +68,8 @@ def cluster(tmp_path):
 
 
 def test_a_sweep_outlives_a_worker_and_a_node_on_nodes_that_have_neither_its_code_nor_its_images(cluster, real_data):
-    settings = TINY | {"data.source": real_data / "digits"}
-    store, hidden = cluster.folder / "store", [*CODE, real_data, cluster.folder / "cache" / "images"]
+    settings = TINY | {"data.source": real_data / "digits", "method.file": PLUG_IN, "method.name": "Anchor"}
+    store, hidden = cluster.folder / "store", [*CODE, PLUG_IN.parent, real_data, cluster.folder / "cache" / "images"]
     hidden[-1].mkdir(parents=True)
     first = cluster.add_node(hidden=hidden)
     sweep = cluster.sweep(store, settings)

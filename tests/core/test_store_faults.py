@@ -136,7 +136,7 @@ def test_clean_keeps_what_an_unfinished_run_shares_with_a_finished_one(tmp_path,
 
 
 def test_each_frozen_extractor_is_stored_once(tmp_path):
-    run, results = begin(tmp_path, sessions=4)
+    run, _ = begin(tmp_path, sessions=4)
     extractors = dail.load(tmp_path).state(run.id).extractors
     large = [path for path in (tmp_path / "blobs").iterdir() if path.stat().st_size >= extractors[0].size]
     assert len(large) == len(extractors) == 4

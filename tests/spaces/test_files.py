@@ -38,7 +38,8 @@ def test_defaults_that_depend_on_a_swept_setting_follow_it():
 def test_a_files_paths_are_taken_from_its_own_folder(tmp_path):
     (tmp_path / "run.toml").write_text('base = "digits"\n[train]\nepochs = 3\n')
     (tmp_path / "mine.toml").write_bytes(
-        b'\xef\xbb\xbfbase = "run.toml"\r\n[[rows]]\r\nlabel = "A"\r\nmixture.m = 2\r\n[grid]\r\ndata.source = ["x"]\r\n'
+        b'\xef\xbb\xbfbase = "run.toml"\r\n[[rows]]\r\nlabel = "A"\r\nmixture.m = 2\r\n'
+        b'[grid]\r\ndata.source = ["x"]\r\n'
     )
     space = load_space(tmp_path / "mine.toml")
     (point,) = space.points()
