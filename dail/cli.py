@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import json
 import signal
 import sys
@@ -15,6 +16,8 @@ from dail_core.errors import BadInput, DailError
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         outcome = _execute(words)
     except DailError as error:

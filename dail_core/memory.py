@@ -54,7 +54,7 @@ def herd(features: Tensor, count: int) -> Tensor:
 
 
 def _split_by(keys: Tensor, count: int = 1) -> Sequence[Tensor]:
-    return keys.argsort(stable=True).split(torch.bincount(keys, minlength=count).tolist())
+    return keys.argsort(stable=True).split_with_sizes(torch.bincount(keys, minlength=count).tolist())
 
 
 def _in_turns(rankings: Sequence[Tensor]) -> Tensor:

@@ -9,7 +9,7 @@ COMMANDS = {
     "status": "Show the sweeps and runs of a store, live or ended.",
     "table": "Print a store's result tables.",
     "report": "Write a store's interactive report as one HTML file.",
-    "data": "Check an image set and its planned sessions before training.",
+    "data": "Check an image set and its planned sessions, or write out a split.",
     "predict": "Classify images with a finished run.",
     "export": "Write a run's model for plain PyTorch.",
     "pack": "Pack a store's results, without weights, into one file.",

@@ -16,7 +16,7 @@ _NEVER = -1e9
 
 def cosines(features: Tensor, unit_means: Tensor) -> Tensor:
     """μᵀv for each image, class and slot."""
-    return (F.normalize(features, dim=1) @ unit_means.flatten(0, 1).T).unflatten(1, unit_means.shape[:2])
+    return (F.normalize(features, dim=1) @ unit_means.flatten(0, 1).T).view(-1, *unit_means.shape[:2])
 
 
 def of_class(values: Tensor, labels: Tensor) -> Tensor:

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from dail_core.errors import BadInput
+from dail_core.settings import PRESETS, load_layer, parse_flag, resolve
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "remedy"),
+    [
+        ("mixture.detla", 0.6, "Did you mean mixture.delta?"),
+        ("delta", 0.6, "Did you mean mixture.delta?"),
+        ("mixture.delta", 2.5, "less than or equal to 2"),
+        ("mixture.delta", "0.6", "valid number"),
+        ("mixture.delta", float("nan"), "finite"),
+        ("memory.size", -1, "greater than or equal to 0"),
+        ("memory.size", True, "valid integer"),
+        ("train.epochs", 2.5, "valid integer"),
+        ("mixture.enabled", "yes", "valid boolean"),
+        ("mixture.lambda_shape", "steps", "'linear', 'cosine' or 'constant'"),
+    ],
+)
+def test_a_bad_setting_is_refused_with_its_name_value_and_remedy(name, value, remedy):
+    with pytest.raises(BadInput) as refusal:
+        resolve({name: value})
+
+    assert f"{name} = {value!r}" in str(refusal.value)
+    assert remedy in str(refusal.value)
+
+
+def test_a_flag_overrides_the_file_which_overrides_the_preset(tmp_path):
+    (tmp_path / "run.toml").write_text('base = "digits"\n[memory]\nsize = 77\n[mixture]\ndelta = 0.5\n')
+
+    settings = resolve(load_layer(tmp_path / "run.toml"), {"mixture.delta": parse_flag("mixture.delta", "0.9")})
+
+    assert (settings.mixture.delta, settings.memory.size, settings.model.backbone) == (0.9, 77, "small")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("mixture.enabled", "false", False),
+        ("data.sessions", "none", None),
+        ("data.augment", "none", "none"),
+        ("data.domain_order", "b, a", ("b", "a")),
+        ("train.lr_drops", "[0.5,0.75]", (0.5, 0.75)),
+        ("train.lr", "1e-3", 0.001),
+    ],
+)
+def test_flags_take_their_settings_type(name, text, value):
+    assert parse_flag(name, text) == value
+
+
+def test_numpy_values_count_as_numbers():
+    assert resolve({"memory.size": np.int64(5), "mixture.delta": np.float32(0.5)}).memory.size == 5
+
+
+def test_memory_is_balanced_over_components_only_with_the_mixture():
+    assert resolve({}).memory.balance == "component"
+    assert resolve({"mixture.enabled": False}).memory.balance == "class"
+    with pytest.raises(BadInput, match="needs the mixture"):
+        resolve({"mixture.enabled": False, "memory.balance": "component"})
+
+
+def test_a_stage_cannot_read_a_setting_outside_its_key():
+    settings = resolve(PRESETS["digits"])
+
+    assert settings.for_stage("fit", 2).mixture.beta == 1
+    for kind, session, section, name in [
+        ("fit", 1, "mixture", "beta"),
+        ("fit", 2, "mixture", "delta"),
+        ("fit", 2, "memory", "size"),
+        ("consolidate", 2, "train", "lr"),
+    ]:
+        with pytest.raises(AttributeError):
+            getattr(getattr(settings.for_stage(kind, session), section), name)
