@@ -9,16 +9,43 @@ from dail_core.errors import BadInput, DailError
 if TYPE_CHECKING:
     from dail.loading import load
     from dail.reporting import report
-    from dail.running import run
+    from dail.running import continue_run, run
     from dail.sweeping import sweep
+    from dail.using import export, predict
 
-__all__ = ["BadInput", "DailError", "__version__", "load", "report", "run", "sweep"]
+__all__ = [
+    "BadInput",
+    "DailError",
+    "__version__",
+    "continue_run",
+    "export",
+    "load",
+    "predict",
+    "report",
+    "run",
+    "sweep",
+]
 
 # Imported on first use: a run should not wait for Ray, nor a report for torch.
-_MODULES = {"load": "loading", "report": "reporting", "run": "running", "sweep": "sweeping"}
+_MODULES = {
+    "continue_run": "running",
+    "export": "using",
+    "load": "loading",
+    "predict": "using",
+    "report": "reporting",
+    "run": "running",
+    "sweep": "sweeping",
+}
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'dail' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"dail.{_MODULES[name]}"), name)
+def __dir__() -> list[str]:
+    return __all__
+
+
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'dail' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"dail.{_MODULES[name]}"), name)

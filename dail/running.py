@@ -1,16 +1,32 @@
-"""`dail.run`."""
+"""`dail.run` and `dail.continue_run`."""
 
+import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from dail.progress import Watch
+from dail_cluster.runner import RayRunner
+from dail_core.errors import BadInput
+from dail_core.metrics import accuracies
+from dail_core.progress import Advance
 from dail_core.runs.backend import Backend, DeviceChoice
-from dail_core.runs.plan import plan_run
-from dail_core.runs.walk import RunResult, compute_here, walk_to_end
+from dail_core.runs.plan import Run, plan_run
+from dail_core.runs.sequel import plan_sequel
+from dail_core.runs.walk import Compute, RunResult, compute_here, walk_to_end
 from dail_core.settings import anchor_paths, load_layer, resolve
 from dail_core.store.files import Files, Location
+from dail_core.store.reader import Results
+
+
+@dataclass
+class ContinuedResult(RunResult):
+    accuracy_by_domain: dict[str, float | None] = field(default_factory=dict)
+    """After the new session. None where the domain's held-out images are gone."""
+    absent_pairs: int = 0
+    """The earlier pairs whose held-out images are gone, which the new session's accuracy does not cover."""
 
 
 def run(
@@ -18,26 +34,74 @@ def run(
     settings: Mapping[str, Any] | None = None,
     *,
     store: Location = "results",
+    address: str | None = None,
     device: DeviceChoice = "auto",
     threads: int | None = None,
     quiet: bool = False,
 ) -> RunResult:
     """Trains a preset or a run file, with `settings` such as `{"mixture.delta": 0.6}` on top.
 
-    Stages that the store already holds are not trained again, so calling again resumes.
+    Stages that the store already holds are not trained again, so calling again resumes. The run stays in this process,
+    unless it has several workers or `address` names a Ray cluster.
     """
-    plan = plan_run(resolve(load_layer(base), anchor_paths(settings or {}, Path())), Backend.detect(device))
-    files = Files(store, create=True)
-    work = plan.images_to_train()
+    chosen = resolve(load_layer(base), anchor_paths(settings or {}, Path()))
+    _check_threads(threads)
+    with RayRunner(address, device, threads, 1, None) as runner, contextlib.ExitStack() as workers:
+        plan = plan_run(chosen, runner.backend)
+        files = Files(store, create=True)
 
-    with Watch(sum(work), f"session 1/{len(work)}", quiet=quiet) as watch:
+        def compute(advance: Advance) -> Compute:
+            if not address and chosen.train.workers == 1:
+                return compute_here(files, threads, advance)
+            from dail_cluster.remote import remote_compute
+
+            return workers.enter_context(remote_compute(plan, files, None, threads, advance))
+
+        return _watched(plan, files, compute, quiet)
+
+
+def continue_run(
+    run_id: str,
+    source: str | os.PathLike[str],
+    settings: Mapping[str, Any] | None = None,
+    *,
+    store: Location = "results",
+    device: DeviceChoice = "auto",
+    threads: int | None = None,
+    quiet: bool = False,
+) -> ContinuedResult:
+    """Trains the images in `source` as a finished run's next session. The result is a new run; the old one stays."""
+    _check_threads(threads)
+    results, given = Results(store), anchor_paths({**(settings or {}), "data.source": Path(source)}, Path())
+    plan = plan_sequel(results, run_id, given, Backend.detect(device))
+    result = _watched(plan, results.files, lambda advance: compute_here(results.files, threads, advance), quiet)
+
+    cells = Results(store).table("cells", [result.run_id]).to_pylist()
+    tested: dict[str, list[dict[str, Any]]] = {cell["domain"]: [] for cell in cells}
+    for cell in cells:
+        if cell["session"] == len(result.accuracy) and cell["test_images"]:
+            tested[cell["domain"]].append(cell)
+    by_domain = {domain: accuracies(own)["accuracy"] if own else None for domain, own in tested.items()}
+    assert plan.earlier is not None
+    return ContinuedResult(**vars(result), accuracy_by_domain=by_domain, absent_pairs=plan.earlier.absent_pairs)
+
+
+def _check_threads(threads: int | None) -> None:
+    if threads is not None and (not isinstance(threads, int) or threads < 1):
+        raise BadInput(f"threads = {threads!r}: give a whole number, 1 or more.")
+
+
+def _watched(plan: Run, files: Files, compute: Callable[[Advance], Compute], quiet: bool) -> RunResult:
+    work, first, last = plan.images_to_train(), plan.numbers[0], plan.numbers[-1]
+    with Watch(sum(work), f"session {first}/{last}", quiet=quiet) as watch:
 
         def show(result: RunResult) -> None:
             done = len(result.accuracy)
-            watch.console.print(
-                f"session {done}/{len(work)}: {result.accuracy[-1]:.2f}% {plan.settings.evaluate} accuracy"
-            )
-            watch.label = f"session {min(done + 1, len(work))}/{len(work)}"
-            watch.reach(sum(work[:done]))
+            if done >= first:
+                watch.console.print(
+                    f"session {done}/{last}: {result.accuracy[-1]:.2f}% {plan.settings.evaluate} accuracy"
+                )
+                watch.label = f"session {min(done + 1, last)}/{last}"
+                watch.reach(sum(work[: done - first + 1]))
 
-        return walk_to_end(plan, files, compute_here(files, threads, watch.advance), show)
+        return walk_to_end(plan, files, compute(watch.advance), show)

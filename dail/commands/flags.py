@@ -30,8 +30,17 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
         )
 
 
-def add_hardware_flags(parser: argparse.ArgumentParser) -> None:
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="a finished run's id, or its first characters")
+    parser.add_argument("--model.file", dest="model_file", metavar="FILE.py", help="if the backbone is your own")
+
+
+def add_device_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto", help="(default: a GPU, if any)")
+
+
+def add_hardware_flags(parser: argparse.ArgumentParser) -> None:
+    add_device_flag(parser)
     parser.add_argument("--threads", type=positive, help="CPU threads of a worker; CPU results depend on this number")
 
 

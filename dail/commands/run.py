@@ -1,25 +1,50 @@
 """`dail run`."""
 
 import argparse
+from typing import TYPE_CHECKING
 
 from dail.commands import Outcome
 from dail.commands.flags import add_hardware_flags, add_setting_flags
+from dail_core.errors import BadInput
 from dail_core.settings import PRESETS
+
+if TYPE_CHECKING:
+    from dail_core.runs.walk import RunResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("base", metavar="PRESET|FILE.toml", help=f"a run file, or one of {', '.join(PRESETS)}")
+    parser.add_argument(
+        "base",
+        metavar="PRESET|FILE.toml",
+        help=f"a run file, or one of {', '.join(PRESETS)}; with --after, the folder of new images",
+    )
+    parser.add_argument("--after", metavar="RUN", help="train new images as this finished run's next session")
+    parser.add_argument("--address", help="train on this Ray cluster; `auto` is the one that this machine is part of")
     add_hardware_flags(parser)
     add_setting_flags(parser)
 
 
 def execute(options: argparse.Namespace) -> Outcome:
-    from dail.running import run
+    from dail.running import continue_run, run
 
-    result = run(options.base, options.settings, store=options.store, device=options.device, threads=options.threads)
+    common = {"store": options.store, "device": options.device, "threads": options.threads}
+    if options.after is None:
+        result = run(options.base, options.settings, address=options.address, **common)
+        return _outcome(result, f"average {result.average_accuracy:.2f}%, final {result.final_accuracy:.2f}%")
+    if options.address or "data.source" in options.settings:
+        raise BadInput("--after takes neither --address nor --data.source. Use `dail run FOLDER --after RUN`.")
+    continued = continue_run(options.after, options.base, options.settings, **common)
+    domains = (
+        f"{domain} {'absent' if accuracy is None else f'{accuracy:.2f}%'}"
+        for domain, accuracy in continued.accuracy_by_domain.items()
+    )
+    gone = f"; {continued.absent_pairs} earlier pairs have no test images any more" if continued.absent_pairs else ""
+    return _outcome(continued, ", ".join(domains) + gone)
+
+
+def _outcome(result: "RunResult", accuracy: str) -> Outcome:
     work = f"trained {result.trained_images:,} images in {result.train_seconds:.1f} s"
     return Outcome(
-        f"run {result.run_id}: average {result.average_accuracy:.2f}%, final {result.final_accuracy:.2f}% "
-        f"({work if result.train_seconds else 'already in the store'})",
+        f"run {result.run_id}: {accuracy} ({work if result.train_seconds else 'already in the store'})",
         result.to_json(),
     )

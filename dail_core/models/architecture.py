@@ -62,6 +62,10 @@ class Architecture:
         return Recipe(**self.timm)
 
     @property
+    def has_mixture(self) -> bool:
+        return self.head == "mixture"
+
+    @property
     def exemplar_size(self) -> int:
         """A frozen network's features stand in for the exemplars, whose pixels are then only looked at."""
         return min(self.image_size, THUMBNAIL_SIZE) if self.top else self.image_size

@@ -4,15 +4,30 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
-from dail_core.data.stream import Stream, open_stream
+from dail_core.data.stream import Session, Stream, open_stream
 from dail_core.hashing import digest
 from dail_core.runs.backend import Backend
-from dail_core.runs.stage import Code, Source, Stage
+from dail_core.runs.stage import Code, OpenSource, Source, Stage
 from dail_core.settings import Settings, StageKind
 from dail_core.settings.run import PLACES
+from dail_core.store.stages import Row
 from dail_core.store.state import State
 
 RUN_ID_LENGTH = 12
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The finished run that another one continues."""
+
+    row: Row
+    """Of the table `runs`."""
+    state: State
+    tables: dict[str, list[Row]]
+    absent_pairs: int
+    """How many of its pairs have no held-out images any more."""
+    next_source: OpenSource
+    """The new images, with those of its held-out images that are still there."""
 
 
 @dataclass(frozen=True)
@@ -20,27 +35,40 @@ class Run:
     settings: Settings
     backend: Backend
     stream: Stream
+    earlier: Earlier | None = None
+
+    @property
+    def numbers(self) -> range:
+        """Of the stream's sessions."""
+        first = self.earlier.row["sessions_done"] + 1 if self.earlier else 1
+        return range(first, first + len(self.stream.sessions))
+
+    @property
+    def first_parent(self) -> State | None:
+        return self.earlier.state if self.earlier else None
 
     @cached_property
     def id(self) -> str:
         """The same for the same work, wherever the images lie and whatever the settings without effect are."""
         stages = [
-            self.stage(kind, session, None).key
-            for session in range(1, len(self.stream.sessions) + 1)
+            self.stage(kind, session, self.first_parent).key
+            for session in self.numbers
             for kind in ("fit", "consolidate")
         ]
         # Runs that a table tells apart stay apart, even where they share every stage.
         named = {name: value for name, value in self.settings.effective().items() if name not in PLACES}
+        if self.earlier:
+            named["continues"] = self.earlier.row["run_id"]
         return digest(stages, named)[:RUN_ID_LENGTH]
 
     def stage(self, kind: StageKind, session: int, parent: State | None) -> Stage:
-        data = self.stream.sessions[session - 1]
+        source, data = self._source(session)
         return Stage(
             kind=kind,
             session=session,
             settings=self.settings.for_stage(kind, session),
             parent=parent,
-            source=Source(self.settings.data, self.settings.evaluate, session - 1),
+            source=source,
             data_digests=(data.train_digest,) if kind == "fit" else (data.train_digest, data.holdout_digest),
             device=self.backend.device,
             precision=self.backend.precision(self.settings.train.precision),
@@ -48,10 +76,15 @@ class Run:
             code=Code.of(self.settings),
         )
 
+    def _source(self, session: int) -> tuple[Source, Session]:
+        if self.earlier:
+            return self.earlier.next_source, self.earlier.next_source.session
+        return Source(self.settings.data, self.settings.evaluate, session - 1), self.stream.sessions[session - 1]
+
     def images_to_train(self) -> list[int]:
         """For each session, the images that all its epochs pass through the network."""
         incoming = [len(session.train) for session in self.stream.sessions]
-        earlier = accumulate(incoming, initial=0)
+        earlier = accumulate(incoming, initial=self.earlier.tables["sessions"][-1]["exemplars"] if self.earlier else 0)
         return [
             self.settings.train.passes * (new + min(old, self.settings.memory.size))
             for new, old in zip(incoming, earlier, strict=False)

@@ -31,6 +31,8 @@ class RunRecord:
         self.run, self.files = run, files
         self.rows: dict[str, list[Row]] = defaultdict(list)
         self.last: Manifest | None = None
+        for table, rows in run.earlier.tables.items() if run.earlier else ():
+            self.rows[table] = [row | {"run_id": run.id} for row in rows]
 
     @property
     def sessions(self) -> list[Row]:
@@ -62,18 +64,19 @@ class RunRecord:
     def _summary(self, status: Status, error: str | None) -> Row:
         run, sessions = self.run, self.rows["sessions"]
         images, code = run.stream.images, Code.of(run.settings)
+        split = json.loads(run.earlier.row["split"]) if run.earlier else []
         row: Row = {
             "run_id": run.id,
             "status": status,
             "error": error,
-            "sessions_planned": len(run.stream.sessions),
+            "sessions_planned": run.numbers[-1],
             "sessions_done": len(sessions),
             "seconds": sum(session["seconds"] for session in sessions),
             "images_digest": images.digest,
             "source_train_images": int((~images.is_test).sum()),
             "source_classes": len(images.class_names),
             "source_domains": len(images.domain_names),
-            "split": json.dumps([session.pairs for session in run.stream.sessions]),
+            "split": json.dumps(split + [session.pairs for session in run.stream.sessions]),
             "code": code.shared,
             "method_code": code.method,
             "device": run.backend.device,
@@ -83,6 +86,8 @@ class RunRecord:
             "python_version": platform.python_version(),
             "updated": datetime.now(UTC),
         }
+        if run.earlier:
+            row |= {"continues": run.earlier.row["run_id"], "absent_pairs": run.earlier.absent_pairs}
         if last := self.last:
             row |= {"hardware": last.hardware, "threads": last.threads, "state": json.dumps(asdict(last.state))}
         if status == "finished":

@@ -52,6 +52,17 @@ class Source:
 
 
 @dataclass(frozen=True)
+class OpenSource(Source):
+    """Images that were put together in this process, which must therefore compute the stage itself."""
+
+    images: ImageSet
+    session: Session
+
+    def open(self) -> tuple[ImageSet, Session]:
+        return self.images, self.session
+
+
+@dataclass(frozen=True)
 class Stage:
     """All that a worker needs. It is small, so it can be sent to one."""
 

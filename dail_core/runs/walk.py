@@ -79,12 +79,12 @@ def walk(run: Run, files: Files, compute: Compute) -> Generator[RunResult, None,
             result.train_seconds += manifest.seconds
         return manifest
 
-    planned = len(run.stream.sessions)
+    planned = run.numbers[-1]
     damaged: set[str] = set()
     try:
         while (session := len(record.sessions) + 1) <= planned:
             try:
-                fit = obtain(run.stage("fit", session, record.last.state if record.last else None))
+                fit = obtain(run.stage("fit", session, record.last.state if record.last else run.first_parent))
                 record.add_session(fit, obtain(run.stage("consolidate", session, fit.state)))
             except DamagedFile as error:
                 # Reading a damaged blob removes it, so walking again from the start recomputes what it held.

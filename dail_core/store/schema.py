@@ -27,6 +27,8 @@ COLUMNS: dict[str, dict[str, Any]] = {
         "source_classes": _COUNT,
         "source_domains": _COUNT,
         "split": _TEXT,  # JSON: each session's [class, domain] pairs
+        "continues": _TEXT,  # the finished run that this one adds a session to
+        "absent_pairs": _COUNT,  # of that run's pairs, those that could not be tested any more
         "code": _TEXT,  # digest of the training code that all methods share
         "method_code": _TEXT,
         "device": _TEXT,

@@ -1,0 +1,43 @@
+"""`dail.predict` and `dail.export`."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from dail_core.runs.backend import Backend, DeviceChoice
+from dail_core.store.files import Location
+from dail_core.store.reader import Results
+from dail_core.trained.classifier import load_classifier
+from dail_core.trained.export import check_target, write_program
+from dail_core.trained.predict import Prediction, classify, image_files
+
+
+def predict(
+    run_id: str,
+    images: Location | Iterable[Location],
+    *,
+    store: Location = "results",
+    device: DeviceChoice = "auto",
+    model_file: Location | None = None,
+) -> list[Prediction]:
+    """Classifies image files, and the images below folders. `model_file` holds the run's backbone, if it is yours."""
+    paths = image_files([images] if isinstance(images, str | os.PathLike) else images)
+    backend = Backend.detect(device)
+    return classify(load_classifier(Results(store), run_id, model_file), paths, backend.device)
+
+
+def export(
+    run_id: str,
+    output: Location | None = None,
+    *,
+    store: Location = "results",
+    model_file: Location | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Writes the run's model for `torch.export.load`, by default to RUN_ID.pt2, and returns its path."""
+    results = Results(store)
+    full_id = results.run(run_id)["run_id"]
+    path = Path(output or f"{full_id}.pt2").expanduser().absolute()
+    check_target(path, overwrite=overwrite)
+    write_program(load_classifier(results, full_id, model_file), full_id, path)
+    return path

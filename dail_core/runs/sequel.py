@@ -1,0 +1,146 @@
+"""A finished run's next session, from images that have arrived since. It needs only those and the store."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dail_core.data.cache import cache_folder
+from dail_core.data.images import NO_DOMAIN, ImageSet, Integers, Pair
+from dail_core.data.stream import Session, Stream, open_stream
+from dail_core.errors import BadInput, DailError
+from dail_core.runs.backend import Backend
+from dail_core.runs.plan import Earlier, Run
+from dail_core.runs.stage import OpenSource
+from dail_core.settings import Flat, Settings, resolve
+from dail_core.settings.data import DataSettings
+from dail_core.settings.run import FIELDS, PLACES, is_option
+from dail_core.store.reader import Results
+from dail_core.store.schema import RUN_TABLES
+from dail_core.store.stages import Row
+from dail_core.trained.checks import own_backbone, stored_state
+
+_ONE_SESSION: Flat = {"split": "ND", "sessions": 1, "domain_order": None, "first_classes": None}
+_OF_THE_OLD_SOURCE = ("data.class_column", "data.domain_column", "data.session_column", "data.max_classes")
+_BUILT_INTO_THE_MODEL = ("model.", "method.name", "mixture.enabled", "data.image_size", "data.resize", "evaluate")
+_IMAGES_AT_ONCE = 1024
+
+
+def plan_sequel(results: Results, run_id: str, given: Flat, backend: Backend) -> Run:
+    """`given` holds data.source, and whatever else differs from the finished run's settings."""
+    row, state = results.run(run_id), stored_state(results, run_id)
+    own_backbone(results.files, state, given.get("model.file"))
+    settings = _settings(row, given)
+    rows = {table: results.table(table, [row["run_id"]]).to_pylist() for table in RUN_TABLES}
+
+    new = _open(settings.data, settings.evaluate, named=True)
+    (session,) = new.sessions
+    _check_classes(state.classes, session.pairs)
+    tested = {(cell["class"], cell["domain"]) for cell in rows["cells"] if cell["test_images"]}
+    old = [_Rows(images, held) for images, held in _old_holdouts(results, row, tested)]
+    images, session = _joined(new.images, session, old)
+    absent = tested - set(images.rows_by_pair(np.isin(np.arange(len(images.ids)), session.holdout)))
+    source = OpenSource(settings.data, settings.evaluate, 0, images, session)
+    return Run(settings, backend, new, Earlier(row, state, rows, len(absent), source))
+
+
+def _settings(row: Row, given: Flat) -> Settings:
+    if row.get("method.file") and not given.get("method.file"):
+        raise BadInput(f"The method {row['method.name']} comes from a Python file. Name that file with --method.file.")
+    # Paths to code are left out, since only the user may choose what runs.
+    before = {
+        name: value
+        for name, value in row.items()
+        if (is_option(name) or (name in FIELDS and value is not None)) and name not in (*PLACES, *_OF_THE_OLD_SOURCE)
+    }
+    one_session = {f"data.{name}": value for name, value in _ONE_SESSION.items()} | {"train.workers": 1}
+    settings = resolve(before, one_session, given)
+    for name, value in settings.effective().items():
+        if name in one_session and value != one_session[name]:
+            raise BadInput(f"{name} = {value!r}: new images are trained as one session, by one worker. Leave it out.")
+        if name.startswith(_BUILT_INTO_THE_MODEL) and name not in PLACES and value != row.get(name):
+            raise BadInput(f"{name} = {value!r}, but run {row['run_id']} has {row.get(name)!r}. Leave it out.")
+    return settings
+
+
+def _check_classes(known: Sequence[str], arriving: Sequence[Pair]) -> None:
+    alike = {name.casefold(): name for name in known if len(name) > 1}
+    for name, _ in arriving:
+        if name not in known and name.casefold() in alike:
+            raise BadInput(
+                f"The new images have the class {name!r} and the run has {alike[name.casefold()]!r}. "
+                "Spell them alike if they are one, or clearly apart if they are two."
+            )
+
+
+def _open(data: DataSettings, evaluate: str, *, named: bool) -> Stream:
+    """The whole source as one session. If `named`, images without a domain take the source's name for one."""
+    stream = open_stream(data.model_copy(update=_ONE_SESSION), evaluate)
+    if not named or stream.images.domain_names != (NO_DOMAIN,):
+        return stream
+    (session,), name = stream.sessions, Path(data.source).name
+    pairs = tuple((class_name, name) for class_name, _ in session.pairs)
+    return Stream(replace(stream.images, domain_names=(name,)), (replace(session, pairs=pairs),))
+
+
+def _old_holdouts(results: Results, row: Row, tested: set[Pair]) -> Iterator[tuple[ImageSet, Integers]]:
+    """The held-out images of the run and of those that it continues, wherever its source is still as it was."""
+    while True:
+        fields = {name: value for name in DataSettings.model_fields if (value := row.get(f"data.{name}")) is not None}
+        try:
+            stream = _open(DataSettings(**fields | _ONE_SESSION), row["evaluate"], named=bool(row.get("continues")))
+        except DailError:
+            pass
+        else:
+            images, held = stream.images, stream.sessions[0].holdout
+            known = np.isin(images.domain_names, [domain for _, domain in tested])[images.domains]
+            # New images often arrive in a folder beside the old ones.
+            if row["images_digest"] in (images.digest, _digest_within(images, known)):
+                by_pair = images.rows_by_pair(np.isin(np.arange(len(images.ids)), held))
+                yield images, np.concatenate([held[:0], *(rows for pair, rows in by_pair.items() if pair in tested)])
+        if not row.get("continues"):
+            return
+        try:
+            row = results.run(row["continues"])
+        except BadInput:
+            return
+
+
+def _digest_within(images: ImageSet, chosen: NDArray[np.bool_]) -> str:
+    columns = {name: getattr(images, name)[chosen] for name in ("ids", "labels", "domains", "is_test")}
+    return replace(images, **columns).digest
+
+
+@dataclass(frozen=True)
+class _Rows:
+    images: ImageSet
+    rows: Integers
+
+
+def _joined(new: ImageSet, session: Session, old: Sequence[_Rows]) -> tuple[ImageSet, Session]:
+    """One image set of the session's own images and the old held-out ones, none of which is there twice."""
+    parts = [_Rows(new, session.train), _Rows(new, session.holdout)]
+    for part in old:
+        taken = np.concatenate([other.images.ids[other.rows] for other in parts])
+        parts.append(_Rows(part.images, part.rows[~np.isin(part.images.ids[part.rows], taken)]))
+    ids = np.concatenate([part.images.ids[part.rows] for part in parts])
+    with tempfile.TemporaryFile(dir=cache_folder()) as file:
+        for part in parts:
+            for start in range(0, len(part.rows), _IMAGES_AT_ONCE):
+                file.write(part.images.pixels[part.rows[start : start + _IMAGES_AT_ONCE]].data)
+        file.flush()
+        pixels = np.memmap(file, np.uint8, "r", shape=(len(ids), *new.pixels.shape[1:]))
+
+    def names_and_places(names: str, places: str) -> tuple[tuple[str, ...], Integers]:
+        each = [np.array(getattr(part.images, names))[getattr(part.images, places)[part.rows]] for part in parts]
+        distinct, inverse = np.unique(np.concatenate(each), return_inverse=True)
+        return tuple(distinct.tolist()), inverse
+
+    classes, labels = names_and_places("class_names", "labels")
+    domain_names, domains = names_and_places("domain_names", "domains")
+    train, held = np.split(np.arange(len(ids)), [len(session.train)])
+    images = ImageSet(pixels, ids, labels, domains, np.arange(len(ids)) >= len(train), classes, domain_names)
+    return images, Session(session.pairs, train, held, images.digest_of(train), images.digest_of(held))

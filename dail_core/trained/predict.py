@@ -1,0 +1,68 @@
+"""Classifying image files."""
+
+import os
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from dail_core.data.cache import unreadable_error
+from dail_core.data.decode import decode_all
+from dail_core.data.folders import IMAGE_SUFFIXES
+from dail_core.data.listing import Entry, Listing
+from dail_core.data.paths import files_below
+from dail_core.data.progress import progress_bar
+from dail_core.errors import BadInput
+from dail_core.trained.classifier import Classifier
+
+_IMAGES_AT_ONCE = {"cpu": 16, "cuda": 128}
+
+
+class Prediction(NamedTuple):
+    path: str
+    class_name: str
+    component: int | None
+    """The nearest of that class's components, counting from 0. None without the mixture."""
+    score: float
+
+
+def image_files(places: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """Files as they are given, and the images anywhere below folders."""
+    found: list[Path] = []
+    for path in (Path(place).expanduser() for place in places):
+        if not path.exists():
+            raise BadInput(f"{path} does not exist. Give image files, or folders that hold some.")
+        if not path.is_dir():
+            found.append(path)
+        elif below := [file for file in files_below(path) if file.suffix.lower() in IMAGE_SUFFIXES]:
+            found += below
+        else:
+            raise BadInput(f"{path} holds no images. Give image files, or folders that hold some.")
+    return found
+
+
+@torch.no_grad()
+def classify(classifier: Classifier, paths: list[Path], device: str) -> list[Prediction]:
+    architecture, classifier = classifier.architecture, classifier.to(device)
+    listing = Listing([Entry(str(path), "") for path in paths], paths)
+    decoded = zip(paths, decode_all(listing, architecture.image_size, architecture.resize), strict=True)
+    predictions: list[Prediction] = []
+    unreadable: list[str] = []
+    with progress_bar("predicting", len(paths), " images") as bar:
+        while batch := list(islice(decoded, _IMAGES_AT_ONCE[device])):
+            unreadable += (str(image) for _, image in batch if isinstance(image, BadInput))
+            if not unreadable:
+                pixels = np.stack([np.asarray(image) for _, image in batch])
+                scores, components = classifier(torch.from_numpy(pixels).to(device))
+                best = (values.tolist() for values in (*scores.max(dim=1), components))
+                predictions += (
+                    Prediction(str(path), classifier.classes[label], part if architecture.has_mixture else None, score)
+                    for (path, _), score, label, part in zip(batch, *best, strict=True)
+                )
+            bar.update(len(batch))
+    if unreadable:
+        raise unreadable_error(unreadable)
+    return predictions
