@@ -85,6 +85,17 @@ def test_a_built_in_method_ignores_the_options_of_the_file_beside_it(example):
     assert plan_run(settings, Backend.detect("cpu")).id == plan_run(plain, Backend.detect("cpu")).id
 
 
+def test_a_subclass_of_a_built_in_method_has_its_settings(tmp_path):
+    (file := tmp_path / "mine.py").write_text("from dail.parts import Der\nclass Same(Der): pass")
+    common = SHORT | {"method.auxiliary_weight": 3.0}
+    own, built_in = (
+        dail.run("digits", common | given, store=tmp_path / "store", device="cpu", quiet=True)
+        for given in ({"method.name": "Same", "method.file": file}, {})
+    )
+    assert own.run_id != built_in.run_id
+    assert own.accuracy == built_in.accuracy
+
+
 def test_flags_take_the_declared_type_and_settings_survive_flattening(example):
     settings = resolve(load_layer(example), {"model.options.width": parse_flag("model.options.width", "16")})
     assert settings.flat()["model.options.width"] == 16
