@@ -12,9 +12,10 @@ from dail_core.heads.base import Features, Grouping, Head
 from dail_core.session import Batch, Session
 from dail_core.settings.mixture import MixtureSettings
 
-# A normalised vector turns at a rate of 1 / length². At length 1 the means barely move in a short session.
-MEAN_LENGTH = 0.2
-BALANCE_LR = 0.1
+# A normalised vector turns at a rate of 1 / length². New means have far to go, so they start short. Inherited ones
+# start at length 1: they were learned from a whole session, and a few exemplars should not undo that.
+NEW_MEAN_LENGTH = 0.2
+BALANCE_LR = 0.3
 IMAGES_AT_ONCE = 4096
 
 
@@ -64,8 +65,8 @@ class MixtureHead(Head):
         slots = torch.arange(int(counts.max()), device=counts.device)
         self.alive, self.inherited = slots < counts[:, None], slots < kept[:, None]
         old = F.pad(self.old_means, (0, width - self.means.shape[2], 0, len(slots) - self.means.shape[1]))
-        random = F.normalize(torch.randn(old.shape), dim=2).to(old)
-        self.means = nn.Parameter(MEAN_LENGTH * torch.where(self.inherited[..., None], old, random))
+        random = NEW_MEAN_LENGTH * F.normalize(torch.randn(old.shape), dim=2).to(old)
+        self.means = nn.Parameter(torch.where(self.inherited[..., None], old, random))
 
     def start_epoch(self, session: Session, epoch: int, features: Features) -> Tensor:
         mixture, train = self.settings, session.settings.train
@@ -121,16 +122,23 @@ class MixtureHead(Head):
         own = torch.cat([vmf.of_class(vmf.cosines(part, unit_means), classes) for part, classes in parts])
         return vmf.only(choices, own).argmax(dim=1)
 
+    def _members(self, labels: Tensor, chosen: Tensor) -> Tensor:
+        return torch.bincount(labels * self.alive.shape[1] + chosen, minlength=self.alive.numel()).view_as(self.alive)
+
     @torch.no_grad()
     def reduce(self, session: Session, features: Tensor) -> Grouping:
-        """Drops the components that no image chose, and merges the others."""
+        """Drops the components that no image or only a few stray ones chose, and merges the others."""
         from dail_core.heads.reduction import merge_components
 
         chosen = self._e_step(session, features)
         if not session.settings.mixture.expand_reduce:
             return Grouping(chosen, {})
-        members = torch.bincount(session.labels * self.alive.shape[1] + chosen, minlength=self.alive.numel())
-        members = members.view_as(self.alive).cpu()
+        # Each component gets an equal share of the memory, so a handful of outliers must not keep one of their own.
+        new_members = self._members(session.labels, chosen) * ~self.inherited
+        least = session.settings.mixture.min_share * new_members.amax(dim=1, keepdim=True)
+        self.alive = self.alive & (self.inherited | (new_members >= least))
+        chosen = self._e_step(session, features)
+        members = self._members(session.labels, chosen).cpu()
         unit_means, alive, inherited = self.unit_means.cpu().double(), self.alive.cpu(), self.inherited.cpu()
 
         means, renumbered = [], torch.zeros_like(members)
@@ -154,19 +162,24 @@ class MixtureHead(Head):
                 {"class": label, "left": int(left), "right": int(right), "distance": distance, "size": int(size)}
                 for left, right, distance, size in merged.linkage.tolist()
             )
-        self.means = nn.Parameter(MEAN_LENGTH * pad_sequence(means, batch_first=True).to(self.means))
+        self.means = nn.Parameter(pad_sequence(means, batch_first=True).to(self.means))
         self.alive = self.means.any(dim=2)
         self.inherited = self.alive.clone()
         return Grouping(renumbered.to(chosen.device)[session.labels, chosen], rows)
 
     def balance(self, session: Session, features: Tensor, labels: Tensor) -> None:
-        """Tunes the means alone, at half of κ so that exemplars that are already right still pull."""
+        """Tunes the means alone, at half of κ so that exemplars that are already right still pull.
+
+        The loss is Eq. 6 at λ = 1. With its first term alone, all of a class's means would fall together.
+        """
         if len(labels.unique()) < session.classes:
             return  # a class with no exemplar would only be pushed away
+        self.means = nn.Parameter(self.unit_means.detach())
         optimiser = torch.optim.SGD([self.means], lr=BALANCE_LR, momentum=0.9)
-        kappa = self.kappa.detach() / 2
+        kappa, components = self.kappa.detach() / 2, self.nearest_components(features, labels)
         for _ in range(session.settings.mixture.balance_steps):
             optimiser.zero_grad()
-            logits = vmf.class_logits(kappa * vmf.cosines(features, self.unit_means), self.alive)
-            F.cross_entropy(logits, labels).backward()
+            logits = kappa * vmf.cosines(features, self.unit_means)
+            inter = F.cross_entropy(vmf.class_logits(logits, self.alive), labels)
+            (inter + vmf.intra_class_loss(vmf.of_class(logits, labels), self.alive[labels], components)).backward()
             optimiser.step()

@@ -33,8 +33,11 @@ class Der(Method):
         if self.session.number == 1:
             return {}
         logits = self.auxiliary(output.features[:, model.frozen_width :])
-        weight = self.session.settings.method.auxiliary_weight
-        return {"auxiliary": weight * F.cross_entropy(logits, self.auxiliary_labels[batch.labels])}
+        settings, targets = self.session.settings, self.auxiliary_labels[batch.labels]
+        if settings.mixture.enabled and settings.method.exemplars_as_other:
+            # As for old classes, the new extractor learns to stand back for old domains, which have their components.
+            targets = targets * ~batch.is_exemplar
+        return {"auxiliary": settings.method.auxiliary_weight * F.cross_entropy(logits, targets)}
 
     def finish(self, head: Head, features: Tensor, kept: Tensor) -> None:
         """Trains the classifier again, with each class cut to the smallest one's size. A mixture balances itself."""

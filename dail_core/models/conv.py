@@ -12,7 +12,6 @@ class ConvUnit(nn.Module):
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
         self.norm = nn.BatchNorm2d(outputs)
         self.relu = relu
-        nn.init.kaiming_normal_(self.conv.weight, mode="fan_out", nonlinearity="relu")
 
     def forward(self, inputs: Tensor, shortcut: Tensor | None = None) -> Tensor:
         return _finish(self.norm(self.conv(inputs)), shortcut, self.relu)

@@ -46,12 +46,13 @@ def resnet18(image_size: int, *, last_relu: bool) -> Extractor:
     stem: nn.Module = ConvUnit(3, 64)
     if image_size > LARGEST_SMALL_IMAGE:
         stem = nn.Sequential(ConvUnit(3, 64, 7, stride=2), nn.MaxPool2d(3, stride=2, padding=1))
-    return StagedNetwork(stem, _stages((64, 128, 256, 512), 2, starts_as_identity=True), 512, last_relu=last_relu)
+    stages = _stages((64, 128, 256, 512), 2, starts_as_identity=True)
+    return _he_initialised(StagedNetwork(stem, stages, 512, last_relu=last_relu))
 
 
 def resnet32() -> Extractor:
     """As UCIR uses it, with no last ReLU."""
-    return StagedNetwork(ConvUnit(3, 16), _stages((16, 32, 64), 5, starts_as_identity=False), 64)
+    return _he_initialised(StagedNetwork(ConvUnit(3, 16), _stages((16, 32, 64), 5, starts_as_identity=False), 64))
 
 
 def small() -> Extractor:
@@ -61,6 +62,13 @@ def small() -> Extractor:
         nn.Sequential(ConvUnit(32, 64, stride=2), ConvUnit(64, 64, relu=False)),
     ]
     return StagedNetwork(ConvUnit(3, 16, stride=2), stages, 64)
+
+
+def _he_initialised(network: Extractor) -> Extractor:
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d):
+            nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
+    return network
 
 
 def _stages(widths: Sequence[int], blocks: int, *, starts_as_identity: bool) -> list[nn.Module]:

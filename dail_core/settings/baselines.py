@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from dail_core.settings.mixture import ENABLED
 from dail_core.settings.section import FIT, LATER_CONSOLIDATE, LATER_FIT, Needs, Section
 
 
@@ -51,6 +52,9 @@ class BaselineSettings(Section):
 
     auxiliary_weight: Annotated[float, Field(ge=0), LATER_FIT, DER] = 1.0
     """DER: the weight of the auxiliary head's loss."""
+
+    exemplars_as_other: Annotated[bool, LATER_FIT, DER, ENABLED] = True
+    """DER with the mixture, our choice: the auxiliary head calls every exemplar "other", also of an incoming class."""
 
     temperature: Annotated[float, Field(gt=0), LATER_CONSOLIDATE, DER, WITHOUT_MIXTURE] = 5.0
     """DER: logits are divided by this while the classifier is retrained on balanced classes."""

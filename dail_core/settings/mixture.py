@@ -45,5 +45,8 @@ class MixtureSettings(Section):
     distil_over: Annotated[Literal["memory", "batch"], LATER_FIT, ENABLED] = "memory"
     """Divide the distillation term by a batch's exemplars, as Eq. 8 does, or by all its images."""
 
+    min_share: Annotated[float, Field(ge=0, le=1), CONSOLIDATE, ENABLED, EXPANDING] = 0.2
+    """Our choice: a new component with less than this share of the members of its class's largest is dropped."""
+
     balance_steps: Annotated[int, Field(ge=0), CONSOLIDATE, ENABLED] = 50
     """Our choice: full-batch steps that tune the means on the new memory. 0 skips them."""

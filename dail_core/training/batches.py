@@ -16,7 +16,7 @@ from dail_core.training.team import Team
 
 def batch_sizes(images: int, batch_size: int, workers: int = 1) -> list[int]:
     """One pass. A small remainder joins the last batch, since BatchNorm's statistics of a few images are noise."""
-    if images < 2 * workers:
+    if workers > 1 and images < 2 * workers:
         raise BadInput(f"train.workers = {workers} is too many for a session of {images} images. Use fewer.")
     full, rest = divmod(images, batch_size)
     if full and rest < max(batch_size // 4, 2 * workers):

@@ -248,6 +248,16 @@ def test_ders_auxiliary_head_tells_incoming_classes_from_the_rest_by_the_new_fea
     assert case.losses() == close({"auxiliary": 0.5 * expected})
 
 
+def test_with_the_mixture_ders_auxiliary_head_calls_exemplars_other():
+    session = make_session([0, 1], [0, 1], old_classes=2, settings={"method.name": "der", "mixture.enabled": True})
+    method, features = Der(session), torch.randn(4, 64)
+    model = Model(networks.small(), MixtureHead(), 0, torch.float32)
+    method.start(model, None)
+
+    loss = method.losses(model, Output(features), whole_batch(session))["auxiliary"]
+    assert loss == torch.nn.functional.cross_entropy(method.auxiliary(features), torch.tensor([1, 2, 0, 0]))
+
+
 def test_der_retrains_its_classifier_without_the_bias_towards_large_classes():
     case = Case(Der, [4] * 200)
     features = torch.ones(204, 2 * WIDTH)

@@ -221,7 +221,7 @@ def merged_by_hand(means, members, delta):
 
 @pytest.mark.parametrize("delta", [0.0, 1.1, 1.3, 1.45, 2.0])
 def test_the_reduction_drops_empty_components_and_merges_the_rest(delta):
-    case = Case({"mixture.delta": delta})
+    case = Case({"mixture.delta": delta, "mixture.min_share": 0.0})
     session = make_session(INCOMING, MEMORY, old_classes=4, stage="consolidate", settings=case.settings)
     chosen, labels = np.array(case.nearest(anchored=True)), session.labels.numpy()
     components = case.head.reduce(session, case.features).components.numpy()
@@ -234,6 +234,25 @@ def test_the_reduction_drops_empty_components_and_merges_the_rest(delta):
         for group, mean in expected:
             (component,) = set(components[(labels == label) & np.isin(chosen, used[group])])
             assert unit(reduced[component]) == exactly(mean)
+
+
+@pytest.mark.parametrize(("min_share", "components"), [(0.2, 2), (0.1, 3)])
+def test_a_new_component_with_only_stray_members_is_dropped_but_an_inherited_one_stays(min_share, components):
+    head = head_of([[[1, 0], [0, 1], [-1, 0]]], KAPPA)
+    head.inherited[0, 1:] = False
+    session = make_session([0] * 11, [0], old_classes=1, stage="consolidate", settings={"mixture.min_share": min_share})
+    features = torch.tensor([[0, 1]] * 10 + [[-1, 0], [1, 0]]).double()
+
+    assert len(head.reduce(session, features).components.unique()) == len(means_of(head)[0]) == components
+
+
+def test_balancing_keeps_a_classs_components_apart():
+    means = [[[1, 0, 1, 0], [1, 0, 0, 1]], [[0, 1, 1, 0], [0, 1, 0, 1]]]
+    head, features = head_of(means, KAPPA), torch.tensor(means).double().flatten(0, 1)
+    session = make_session([0, 0, 1, 1], old_classes=2, stage="consolidate")
+    head.balance(session, features, session.labels)
+
+    assert all(math.dist(*map(unit, own)) > 0.7 for own in means_of(head))
 
 
 def test_components_exactly_delta_apart_stay_apart():
