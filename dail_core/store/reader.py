@@ -1,6 +1,7 @@
 """A store's results as Arrow tables."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -69,6 +70,10 @@ class Results:
 
     def table(self, name: str, run_ids: Iterable[str] | None = None) -> pa.Table:
         """One of the tables that belong to runs, for all runs or reading only the files of some."""
+        return _join(name, self.by_run(name, run_ids).values())
+
+    def by_run(self, name: str, run_ids: Iterable[str] | None = None) -> dict[str, pa.Table]:
+        """The same rows as `table`, kept apart under each run's id."""
         if name not in RUN_TABLES:
             raise BadInput(f"There is no table {name!r} of a run. Choose from {', '.join(RUN_TABLES)}.")
         chosen = None if run_ids is None else set(run_ids)
@@ -76,7 +81,7 @@ class Results:
         found = read_files(self.files, name, wanted)
         for missing in set(wanted) - set(found):
             found[missing] = self._from_successor(name, missing)
-        return _join(name, [found[file] for file in wanted])
+        return {owner_of(file): found[file] for file in wanted}
 
     def _from_successor(self, table: str, file: str) -> pa.Table:
         """A running run replaces its record after each session. Its rows so far are in the new one too."""
@@ -112,4 +117,30 @@ class Results:
 
 
 def _join(name: str, parts: Iterable[pa.Table]) -> pa.Table:
-    return pa.concat_tables([make_table(name, []), *parts], promote_options="permissive").combine_chunks()
+    tables = [make_table(name, []), *parts]
+    try:
+        joined = pa.concat_tables(tables, promote_options="permissive")
+    except pa.ArrowTypeError:
+        joined = pa.concat_tables(_clashes_as_text(tables), promote_options="permissive")
+    return joined.combine_chunks()
+
+
+def _clashes_as_text(tables: list[pa.Table]) -> list[pa.Table]:
+    """A plug-in's setting can change its type between runs, as its file is edited."""
+    fields = defaultdict(set)
+    for table in tables:
+        for field in table.schema:
+            fields[field.name].add(field)
+    for name, kinds in fields.items():
+        try:
+            pa.unify_schemas([pa.schema([field]) for field in kinds], promote_options="permissive")
+        except pa.ArrowTypeError:
+            tables = [_as_text(table, name) if name in table.column_names else table for table in tables]
+    return tables
+
+
+def _as_text(table: pa.Table, name: str) -> pa.Table:
+    texts = [
+        value if value is None or isinstance(value, str) else json.dumps(value) for value in table[name].to_pylist()
+    ]
+    return table.set_column(table.column_names.index(name), name, pa.array(texts, pa.string()))

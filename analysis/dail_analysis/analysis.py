@@ -1,0 +1,210 @@
+"""A store's tables and figures, each by one call."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from dail_analysis import comparison, listing
+from dail_analysis.cells import Cells
+from dail_analysis.embeddings import project
+from dail_analysis.figures import dendrogram, embedding, style
+from dail_analysis.figures import run as of_run
+from dail_analysis.figures import search as of_search
+from dail_analysis.figures import sweep as of_sweep
+from dail_analysis.metrics import find_metric
+from dail_analysis.runs import Point, Run, load_runs
+from dail_analysis.search import Search, trial_table
+from dail_analysis.sensitivity import Sensitivity, sensitivities, sensitivity, sensitivity_table
+from dail_analysis.sweeps import Sweep, gather, load_sweeps
+from dail_analysis.tables import Table
+from dail_core.errors import BadInput
+from dail_core.store.files import Location
+from dail_core.store.reader import Results
+
+Figure = Any
+"""A `plotly.graph_objects.Figure`."""
+
+Found = TypeVar("Found")
+
+
+class Analysis:
+    """`sweep` is a sweep's name or the start of its id; left out, it is the newest sweep that can answer.
+
+    `run` is the start of a run's id. `metric` is one of `dail_analysis.metrics.METRICS`.
+    """
+
+    def __init__(self, store: Location = "results") -> None:
+        self.results = Results(store)
+        self.runs = load_runs(self.results)
+        self.sweeps = load_sweeps(self.results, self.runs)
+        if not self.sweeps:
+            raise BadInput(f"The store at {self.results.files.location} holds no runs. Run `dail run` or `dail sweep`.")
+
+    def find_run(self, run: str) -> Run:
+        return self.runs.get(run) or self.runs[self.results.run(run)["run_id"]]
+
+    def find_sweeps(self, sweep: str | None) -> list[Sweep]:
+        if sweep is None:
+            return self.sweeps
+        found = [it for it in self.sweeps if it.name == sweep] or [it for it in self.sweeps if it.id.startswith(sweep)]
+        if not found:
+            names = "; ".join(dict.fromkeys(it.name for it in self.sweeps))
+            raise BadInput(f"sweep = {sweep!r}: the store has no such sweep. Choose from {names}.")
+        return found
+
+    def tables(self, sweep: str | None = None, setting: str | None = None, metrics: Iterable[str] = ()) -> list[Table]:
+        """What `dail table` prints."""
+        chosen = [find_metric(name) for name in metrics]
+        options: dict[str, Any] = {"metrics": chosen} if chosen else {}
+        if setting:
+            return [sensitivity_table(study, **options) for study in self._studies(setting, sweep)]
+        tables = []
+        for it in self.find_sweeps(sweep):
+            if it.kind == "search":
+                tables.append(trial_table(search := Search(it), search.ranked[:10]))
+            for compared in comparison.comparisons(it):
+                tables += (
+                    comparison.comparison_table(compared, **options),
+                    comparison.difference_table(compared, **options),
+                )
+            tables += (sensitivity_table(study, **options) for study in sensitivities(it))
+        return _some([table for table in tables if table.rows], "No run has finished yet. See `dail status`.")
+
+    def run_table(self) -> Table:
+        return listing.run_table(list(self.runs.values()))
+
+    def sensitivity_table(self, setting: str, sweep: str | None = None) -> Table:
+        return sensitivity_table(self._studies(setting, sweep)[0])
+
+    def sensitivity(self, setting: str, metric: str = "average_accuracy", sweep: str | None = None) -> Figure:
+        return _plotly(of_sweep.sensitivity_figure(self._studies(setting, sweep)[0], find_metric(metric)))
+
+    def heat_map(self, x: str, y: str, metric: str = "average_accuracy", sweep: str | None = None) -> Figure:
+        studies = [study for study in self._studies(x, sweep) if y in study.sweep.swept and y != x]
+        return _plotly(
+            of_sweep.heat_map(_some(studies, f"No sweep varies both {x} and {y}.")[0], y, find_metric(metric))
+        )
+
+    def comparison_table(self, sweep: str | None = None) -> Table:
+        return comparison.comparison_table(self._comparison(sweep)[0])
+
+    def difference_table(self, reference: str | None = None, sweep: str | None = None) -> Table:
+        return comparison.difference_table(self._comparison(sweep)[0], reference)
+
+    def comparison(
+        self, split: str | None = None, metric: str = "average_accuracy", sweep: str | None = None
+    ) -> Figure:
+        return _plotly(of_sweep.comparison_figure(*self._comparison(sweep, split), find_metric(metric)))
+
+    def accuracy_by_session(self, split: str | None = None, sweep: str | None = None) -> Figure:
+        compared, task = self._comparison(sweep, split)
+        return _plotly(of_sweep.accuracy_by_session(compared.column(task)))
+
+    def overlay(self, *runs: str) -> Figure:
+        found = _some([self._started(run) for run in runs], "Give the ids of the runs to overlay.")
+        return _plotly(of_sweep.accuracy_by_session({f"{run.id} {run.method}": Point([run], {}) for run in found}))
+
+    def trial_table(self, sweep: str | None = None) -> Table:
+        return trial_table(self._search(sweep))
+
+    def history(self, sweep: str | None = None) -> Figure:
+        return _plotly(of_search.history(self._search(sweep)))
+
+    def importance(self, sweep: str | None = None) -> Figure:
+        return _plotly(of_search.importance(self._search(sweep)))
+
+    def slice(self, setting: str, sweep: str | None = None) -> Figure:
+        return _plotly(of_search.slice_of(self._search(sweep, setting), setting))
+
+    def contour(self, x: str, y: str, sweep: str | None = None) -> Figure:
+        return _plotly(of_search.contour(self._search(sweep, x, y), x, y))
+
+    def parallel_coordinates(self, sweep: str | None = None) -> Figure:
+        return _plotly(of_search.parallel_coordinates(self._search(sweep)))
+
+    def pruning_curves(self, sweep: str | None = None) -> Figure:
+        return _plotly(of_search.pruning_curves(self._search(sweep)))
+
+    def pareto_front(self, sweep: str | None = None) -> Figure:
+        if len((search := self._search(sweep)).objectives) < 2:
+            raise BadInput(f"The search {search.sweep.name} has one objective, so it has no Pareto front.")
+        return _plotly(of_search.pareto_front(search))
+
+    def session_table(self, run: str) -> Table:
+        return listing.session_table(self._started(run))
+
+    def command(self, run: str) -> str:
+        return listing.command(self.find_run(run))
+
+    def accuracy(self, run: str) -> Figure:
+        return _plotly(of_run.accuracy(self._started(run), Cells.of(self._rows("cells", run))))
+
+    def matrix(self, run: str) -> Figure:
+        return _plotly(of_run.matrix(self._started(run), Cells.of(self._rows("cells", run))))
+
+    def memory(self, run: str) -> Figure:
+        return _plotly(of_run.memory(self._started(run), Cells.of(self._rows("cells", run))))
+
+    def forgetting(self, run: str) -> Figure:
+        return _plotly(of_run.forgetting(self._started(run)))
+
+    def losses(self, run: str) -> Figure:
+        return _plotly(of_run.losses(self._started(run), self._rows("epochs", run)))
+
+    def components(self, run: str) -> Figure:
+        return _plotly(of_run.components(self._started(run)))
+
+    def dendrogram(self, run: str, class_name: str | None = None, session: int | None = None) -> Figure:
+        """Left out, the first class and the last session."""
+        trees = dendrogram.trees(self._rows("merges", run))
+        fitting = [tree for (n, name), tree in trees.items() if session in (None, n) and class_name in (None, name)]
+        linkage = _some(fitting, f"Run {run} merged no components of class {class_name!r} in session {session}.")[0]
+        return _plotly(dendrogram.dendrogram(self._started(run), linkage))
+
+    def tsne(self, run: str, by: str = "class") -> Figure:
+        """`by` class, domain or component."""
+        projections = _some(project(self.results.files, self._rows("embeddings", run)), "There are too few images.")
+        return _plotly(embedding.tsne_figure(projections, by, self._started(run).evaluate))
+
+    @cached_property
+    def _everything(self) -> list[Sweep]:
+        return gather(self.runs.values(), "All runs")
+
+    def _studies(self, setting: str, sweep: str | None) -> list[Sensitivity]:
+        """From the sweeps over the setting; failing those, from any runs that differ in it alone."""
+        for sweeps in (self.find_sweeps(sweep), [] if sweep else self._everything):
+            if found := [study for it in sweeps if setting in it.swept and (study := sensitivity(it, setting))]:
+                return found
+        swept = ", ".join(dict.fromkeys(name for it in self.find_sweeps(sweep) for name in it.swept)) or "nothing"
+        raise BadInput(f"setting = {setting!r}: no finished runs differ in it alone. The runs vary {swept}.")
+
+    def _comparison(self, sweep: str | None, split: str | None = None) -> "tuple[comparison.Comparison, str]":
+        found = [(it, task) for s in self.find_sweeps(sweep) for it in comparison.comparisons(s) for task in it.tasks]
+        fitting = [(it, task) for it, task in found if split in (None, task)]
+        return _some(fitting, f"No finished runs compare methods{f' on the split {split!r}' if split else ''}.")[0]
+
+    def _search(self, sweep: str | None, *settings: str) -> Search:
+        searches = [Search(it) for it in self.find_sweeps(sweep) if it.kind == "search" and {*settings} <= {*it.swept}]
+        over = f" over {' and '.join(settings)}" if settings else ""
+        return _some([it for it in searches if it.finished], f"No search{over} has a finished trial.")[0]
+
+    def _started(self, run: str) -> Run:
+        _some(list((found := self.find_run(run)).sessions), f"Run {run} has not finished a session.")
+        return found
+
+    def _rows(self, table: str, run: str) -> Any:
+        if not len(rows := self.results.table(table, [self._started(run).id])):
+            raise BadInput(f"Run {run} has no {table}.")
+        return rows
+
+
+def _some(found: list[Found], otherwise: str) -> list[Found]:
+    if not found:
+        raise BadInput(otherwise)
+    return found
+
+
+def _plotly(spec: style.Spec) -> Figure:
+    from plotly.graph_objects import Figure as PlotlyFigure
+
+    return PlotlyFigure(spec["data"], spec["layout"] | {"template": style.TEMPLATE})

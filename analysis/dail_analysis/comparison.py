@@ -1,0 +1,161 @@
+"""Methods side by side, on each split of an image set (the paper's Tables 1 and 2)."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from dail_analysis import paper
+from dail_analysis.metrics import AVERAGE, FINAL, Metric
+from dail_analysis.names import Values, describe, file_name, varying
+from dail_analysis.runs import Point, evaluated_on, group, tell_apart
+from dail_analysis.sensitivity import metric_cells, metric_columns
+from dail_analysis.statistics import paired_difference
+from dail_analysis.sweeps import Sweep
+from dail_analysis.tables import INTERVAL_NOTE, Cell, Column, Row, Table, constants_of
+from dail_core.errors import BadInput
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    sweep: Sweep
+    source: str
+    cells: Mapping[tuple[str, str], Point]
+    """By row and task."""
+
+    @cached_property
+    def rows(self) -> list[str]:
+        return list(dict.fromkeys(row for row, _ in self.cells))
+
+    @cached_property
+    def tasks(self) -> list[str]:
+        return list(dict.fromkeys(task for _, task in self.cells))
+
+    @property
+    def evaluate(self) -> str:
+        return evaluated_on(point.first for point in self.cells.values())
+
+    @property
+    def title(self) -> str:
+        return self.sweep.name if self.sweep.kind == "single" else f"{self.sweep.name} on {self.source}"
+
+    def column(self, task: str) -> dict[str, Point]:
+        return {row: self.cells[row, task] for row in self.rows if (row, task) in self.cells}
+
+    def baseline(self, row: str, task: str) -> str:
+        """The row that has the same method without the mixture; failing that the search's base, or the first row."""
+        column = self.column(task)
+        method = column[row].first.settings["method.name"]
+        plain = {"method.name": method, "mixture.enabled": False}.items()
+        own = [name for name, point in column.items() if name != row and plain <= point.first.settings.items()]
+        if own and column[row].first.settings["mixture.enabled"]:
+            return own[0]
+        without = (name for name, point in column.items() if not point.first.settings["mixture.enabled"])
+        return "base" if "base" in column else next(without, next(iter(column)))
+
+
+def comparisons(sweep: Sweep) -> list[Comparison]:
+    """One for each image set, if the sweep has named rows, several methods, or no other way to be shown."""
+    if sweep.kind in ("grid", "vary") and sweep.swept and len({point.first.method for point in sweep.points}) < 2:
+        return []
+    by_images = group(sweep.points, lambda point: point.first.origin["images"])
+    return [Comparison(sweep, points[0].first.source, _cells(points)) for points in by_images.values()]
+
+
+def comparison_table(comparison: Comparison, metrics: Sequence[Metric] | None = None) -> Table:
+    metrics = metrics or ((AVERAGE,) if comparison.sweep.name == "table1" else (FINAL, AVERAGE))
+    look_up = paper.in_table2 if comparison.sweep.name == "table2" else paper.in_table1
+    references = {point: look_up(point.first) for point in comparison.cells.values()}
+    theirs = {point: reference.values for point, reference in references.items() if reference}
+
+    columns = [Column("Method")]
+    cells: dict[str, list[Cell]] = {row: [row] for row in comparison.rows}
+    runs: dict[str, dict[int, str]] = {row: {} for row in comparison.rows}
+    best: dict[str, set[int]] = {row: set() for row in comparison.rows}
+    for task in comparison.tasks:
+        points = comparison.column(task)
+        for metric in metrics:
+            values = {row: theirs.get(point, {}).get(metric.name) for row, point in points.items()}
+            compared = any(value is not None for value in values.values())
+            if metric.better and len(points) > 1:
+                best[max(points, key=lambda row: points[row].score(metric))].add(len(columns))
+            for row in comparison.rows:
+                cells[row] += metric_cells(points.get(row), metric, values.get(row), compared=compared)
+                runs[row] |= {len(columns): points[row].first.id} if row in points else {}
+            columns += metric_columns(f"{task} {metric.short}", metric, compared=compared)
+
+    rows = [Row([*cells[row], _seeds(comparison, row)], runs[row], frozenset(best[row])) for row in comparison.rows]
+    notes = [INTERVAL_NOTE, *(paper.notes_on(references.values()) if {FINAL, AVERAGE} & set(metrics) else ())]
+    constants = constants_of(point.first for point in comparison.cells.values())
+    return Table(comparison.title, [*columns, Column("Seeds")], rows, constants, notes)
+
+
+def difference_table(
+    comparison: Comparison, reference: str | None = None, metrics: Sequence[Metric] = (FINAL, AVERAGE)
+) -> Table:
+    """Each row minus the `reference` row, or minus its own baseline, seed by seed."""
+    if reference is not None and reference not in comparison.rows:
+        raise BadInput(f"reference = {reference!r}: choose from {'; '.join(comparison.rows)}.")
+    rows = []
+    for task in comparison.tasks:
+        points = comparison.column(task)
+        for row, point in points.items():
+            if (other := reference or comparison.baseline(row, task)) != row and other in points:
+                gaps = [paired_difference(point.by_seed(metric), points[other].by_seed(metric)) for metric in metrics]
+                judge = gaps[-1]
+                if judge is None or judge.differs_from_zero is None:
+                    verdict = "too few seeds"
+                else:
+                    verdict = ("higher" if judge.mean > 0 else "lower") if judge.differs_from_zero else "cannot tell"
+                rows.append(Row([task, row, other, *gaps, judge.seeds if judge else 0, verdict], {0: point.first.id}))
+    columns = [Column("Split"), Column("Method"), Column("Minus")]
+    columns += [*(Column(m.short, m.digits, signed=True) for m in metrics), Column("Pairs"), Column("Verdict")]
+    note = f"Mean ± 95% interval of the differences between runs with the same seed. Verdict: on {metrics[-1].short}."
+    constants = constants_of(point.first for point in comparison.cells.values())
+    return Table(f"{comparison.title}: paired differences", columns, rows, constants, [note])
+
+
+def _seeds(comparison: Comparison, row: str) -> Cell:
+    counts = [len(comparison.cells[row, task].runs) for task in comparison.tasks if (row, task) in comparison.cells]
+    return counts[0] if len(set(counts)) == 1 else "/".join(map(str, counts))
+
+
+def _cells(points: Sequence[Point]) -> dict[tuple[str, str], Point]:
+    # A grid holds one run under several values of a setting that has no effect on it.
+    points = list({(point.label, point.first.identity): point for point in points}.values())
+    tasks, names = _task_names(points), _row_names(points)
+    places = [(name, tasks[point.first.task]) for name, point in zip(names, points, strict=True)]
+    marks = tell_apart(places, [{**point.first.origin, **point.first.settings} for point in points])
+    return {(_with(name, mark), task): point for (name, task), mark, point in zip(places, marks, points, strict=True)}
+
+
+def _task_names(points: Sequence[Point]) -> dict[Hashable, str]:
+    runs = list({point.first.task: point.first for point in points}.values())
+    splits = [file_name(run.settings["data.split"]) for run in runs]
+    facts = [
+        {
+            "evaluate": run.evaluate,
+            "sessions": run.row["sessions_planned"],
+            "session order": run.row["split"],
+            "untested pairs": run.row.get("absent_pairs") or 0,
+        }
+        for run in runs
+    ]
+    marks = tell_apart(splits, facts)
+    return {run.task: _with(split, mark) for run, split, mark in zip(runs, splits, marks, strict=True)}
+
+
+def _row_names(points: Sequence[Point]) -> list[str]:
+    """A point's label, or its method with the settings that differ among that method's points."""
+    by_method = group(points, lambda point: point.first.method)
+    differing = {method: varying([p.first.settings for p in alike]) for method, alike in by_method.items()}
+
+    def name(point: Point) -> str:
+        settings = point.first.settings
+        shown = [s for s in differing[point.first.method] if s in point.params and s not in ("data.split", "evaluate")]
+        return _with(point.first.method, {setting: settings.get(setting) for setting in shown})
+
+    return [point.label or name(point) for point in points]
+
+
+def _with(name: str, details: Values) -> str:
+    return f"{name} ({describe(details)})" if details else name

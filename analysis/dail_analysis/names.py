@@ -1,0 +1,82 @@
+"""How settings, values and methods are written for readers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePath
+from typing import Any
+
+Values = Mapping[str, Any]
+"""Settings, or facts about a run, under their names."""
+
+METHODS = {"replay": "Replay", "podnet": "PODNet", "geodl": "GeoDL", "meta_dr": "Meta-DR", "ucir": "UCIR", "der": "DER"}
+
+_SHORT = {
+    "mixture.delta": "δ",
+    "mixture.m": "m",
+    "mixture.beta": "β",
+    "mixture.eta": "η",
+    "mixture.lambda_max": "λ height",
+    "mixture.lambda_warmup": "λ warm-up",
+    "mixture.lambda_shape": "λ shape",
+    "memory.size": "memory size",
+}
+
+
+def short_name(setting: str) -> str:
+    return _SHORT.get(setting, setting)
+
+
+def full_name(setting: str) -> str:
+    return f"{_SHORT[setting]} ({setting})" if setting in _SHORT else setting
+
+
+def value_text(value: object) -> str:
+    match value:
+        case None:
+            return "unset"
+        case bool():
+            return str(value).lower()
+        case float():
+            return f"{value:.6g}"
+        case tuple() | list():
+            return ", ".join(map(value_text, value)) or "none"
+    return str(value)
+
+
+def describe(values: Values) -> str:
+    return ", ".join(f"{short_name(name)} = {value_text(value)}" for name, value in values.items())
+
+
+def method_name(settings: Values) -> str:
+    name = settings["method.name"]
+    return f"{METHODS.get(name, name)}{' w/ ours' if settings['mixture.enabled'] else ''}"
+
+
+def file_name(path: str) -> str:
+    return PurePath(path).name or path
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def varying(rows: Sequence[Values]) -> list[str]:
+    """The names whose value is not the same in every row."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return [name for name in names if len({row.get(name) for row in rows}) > 1]
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def value_order(value: Any) -> tuple[int, Any]:
+    """A sort key: numbers by size, then everything else by its text."""
+    return (0, value) if is_number(value) else (1, value_text(value))
+
+
+def in_order(values: Iterable[Any]) -> list[Any]:
+    return sorted(set(values), key=value_order)
+
+
+def hashable(values: Values) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}

@@ -1,0 +1,58 @@
+"""The whole page, from its template, scripts and packed data."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.resources import files
+
+import jinja2
+
+from dail_analysis.analysis import Analysis
+from dail_analysis.figures.style import TEMPLATE
+from dail_analysis.listing import run_table
+from dail_analysis.metrics import METRICS
+from dail_analysis.names import count, file_name
+from dail_analysis.page.panels import Panel, pack
+from dail_analysis.page.run_views import run_views
+from dail_analysis.page.sections import Chapter, chapter
+from dail_analysis.runs import Run
+from dail_core import __version__
+from dail_core.errors import BadInput
+
+MOST_DETAILED = 12
+DETAILED_BY_DEFAULT = 2
+
+
+def build_page(analysis: Analysis, sweep: str | None, details: Sequence[str], *, thumbnails: bool) -> str:
+    sweeps = analysis.find_sweeps(sweep)
+    detailed = list(dict.fromkeys(map(analysis.find_run, details)))
+    if len(detailed) > MOST_DETAILED:
+        raise BadInput(f"details names {len(detailed)} runs, but t-SNE is slow: choose at most {MOST_DETAILED}.")
+    runs = list(dict.fromkeys([*(run for it in sweeps for run in it.runs), *detailed]))
+    chapters = list(map(chapter, sweeps))
+    detailed = detailed or _best_runs(analysis, chapters)
+    listings = {"Main metrics": run_table(runs), "All metrics": run_table(runs, list(METRICS.values()))} if runs else {}
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("dail_analysis.page", "assets"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    return templates.get_template("report.html").render(
+        title=sweeps[0].name if len(sweeps) == 1 else file_name(analysis.results.files.location),
+        size=f"{count(len(runs), 'run')}",
+        statuses=Counter(run.row["status"] for run in runs).most_common(),
+        written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        version=__version__,
+        chapters=chapters,
+        pack=pack,
+        listing=pack([Panel("", listings, wide=True)]),
+        detailed=detailed,
+        run_views=run_views(analysis.results, runs, detailed, thumbnails=thumbnails),
+        figure_template=TEMPLATE,
+        plotly=files("plotly").joinpath("package_data", "plotly.min.js").read_text(encoding="utf-8"),
+    )
+
+
+def _best_runs(analysis: Analysis, chapters: Sequence[Chapter]) -> list[Run]:
+    """The run that each summary names first, for the newest sweeps."""
+    named = ([s.run_id for s in it.statements if s.run_id and s.topic != "Failed"][:1] for it in chapters)
+    return list(dict.fromkeys(analysis.runs[run_id] for first in named for run_id in first))[:DETAILED_BY_DEFAULT]

@@ -1,0 +1,116 @@
+"""The view of each run, packed on its own so that the page unpacks only those that are opened."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import pyarrow as pa
+
+from dail_analysis.cells import Cells
+from dail_analysis.embeddings import project
+from dail_analysis.figures import run as of_run
+from dail_analysis.figures.dendrogram import dendrogram, trees
+from dail_analysis.figures.embedding import COLOURINGS, tsne_figure
+from dail_analysis.listing import command, session_table
+from dail_analysis.metrics import AVERAGE, COMPONENTS, FINAL, FORGETTING, PURITY
+from dail_analysis.names import describe, file_name, value_text, varying
+from dail_analysis.page.panels import Panel, pack, single
+from dail_analysis.runs import Run, group
+from dail_analysis.thumbnails import component_strips
+from dail_core.errors import DamagedFile
+from dail_core.store.reader import Results
+
+# The runs without details share these, which bounds the file's size.
+TREES_IN_ALL = 1000
+EPOCHS_IN_ALL = 60_000
+
+_READ_AT_ONCE = 100
+_MOST_SEEDS_LINKED = 20
+
+
+def run_views(results: Results, runs: Sequence[Run], detailed: Collection[Run], *, thumbnails: bool) -> dict[str, str]:
+    siblings, differing = group(runs, lambda run: run.identity), varying([run.settings for run in runs])
+    differing = [name for name in differing if len({run.settings.get(name) for run in runs} - {None}) > 1]
+    views = {}
+    for run, cells, epochs, merges in _with_rows(results, runs):
+        panels = (
+            _panels(run, Cells.of(cells), epochs, merges, 1 if run in detailed else len(runs)) if run.sessions else []
+        )
+        if run in detailed:
+            panels += _details(results, run, thumbnails=thumbnails)
+        elif run.sessions:
+            how = f"dail report --details {run.id} adds t-SNE and every dendrogram for this run."
+            panels.append(single("t-SNE", {"message": how}, wide=True))
+        own = {name: run.settings[name] for name in differing if name in run.settings and name != "method.name"}
+        seeds = [[other.row["seed"], other.id] for other in siblings[run.identity][:_MOST_SEEDS_LINKED]]
+        views[run.id] = pack(panels, **_heading(run), setting=describe(own), seeds=sorted(seeds))
+    return views
+
+
+def _with_rows(results: Results, runs: Sequence[Run]) -> Iterator[tuple[Run, pa.Table, pa.Table, pa.Table]]:
+    for start in range(0, len(runs), _READ_AT_ONCE):
+        batch = runs[start : start + _READ_AT_ONCE]
+        cells, epochs, merges = (
+            results.by_run(name, (run.id for run in batch)) for name in ("cells", "epochs", "merges")
+        )
+        yield from ((run, cells[run.id], epochs[run.id], merges[run.id]) for run in batch)
+
+
+def _heading(run: Run) -> dict[str, object]:
+    row = run.row
+    split = f"{run.source} {file_name(run.settings['data.split'])}"
+    status = f"{row['status']}, {row['sessions_done']} of {row['sessions_planned']} sessions"
+    if absent := row.get("absent_pairs"):
+        status += f"; {absent} earlier pairs had no images to be tested on"
+    provenance = ("code", "images_digest", "device", "hardware", "threads", "dail_version", "torch_version")
+    facts = {**run.settings, **{name: row[name] for name in provenance if row[name] is not None}}
+    return {
+        "method": run.method,
+        "seed": row["seed"],
+        "evaluate": run.evaluate,
+        "about": f"{split} · {status}",
+        "error": row["error"],
+        "results": [
+            [metric.axis(run.evaluate), f"{value:.{metric.digits}f}"]
+            for metric in (FINAL, AVERAGE, FORGETTING, COMPONENTS, PURITY)
+            if (value := run.value(metric)) is not None
+        ],
+        "command": command(run),
+        "facts": [[name, value_text(value)] for name, value in facts.items()],
+    }
+
+
+def _panels(run: Run, cells: Cells, epochs: pa.Table, merges: pa.Table, sharing: int) -> list[Panel]:
+    panels = [
+        single("Accuracy by session", of_run.accuracy(run, cells)),
+        single("Forgetting", of_run.forgetting(run)),
+        single(
+            "Session × class × domain", of_run.matrix(run, cells), wide=True, note="Blank: not yet seen, or not tested."
+        ),
+        single("Memory by domain", of_run.memory(run, cells)),
+    ]
+    if len(epochs):
+        panels.append(
+            single("Loss terms", of_run.losses(run, epochs, min(of_run.MOST_EPOCHS, EPOCHS_IN_ALL // sharing)))
+        )
+    if run.row["mixture.enabled"]:
+        linkages = trees(merges, max(1, TREES_IN_ALL // sharing))
+        views = {
+            f"session {session}, class {name}": dendrogram(run, tree) for (session, name), tree in linkages.items()
+        }
+        panels += single("Components per class", of_run.components(run)), Panel("Reduction", views)
+    return [*panels, single("Sessions", session_table(run), wide=True)]
+
+
+def _details(results: Results, run: Run, *, thumbnails: bool) -> list[Panel]:
+    colourings = COLOURINGS if run.row["mixture.enabled"] else COLOURINGS[:-1]
+    projections = project(results.files, results.table("embeddings", [run.id]))
+    views = {f"by {by}": tsne_figure(projections, by, run.evaluate) for by in colourings if projections}
+    panels = [Panel("t-SNE", views, wide=True, note="Components are numbered within each class.")]
+    if thumbnails and run.sessions:
+        title = "What each component stands for"
+        try:
+            memory = results.exemplars(run.id)
+        except DamagedFile:
+            return [*panels, single(title, {"message": "The store no longer holds this run's memory."}, wide=True)]
+        strips = component_strips(memory, results.state(run.id).classes) if memory else {}
+        panels.append(Panel(title, {f"class {name}": {"pictures": it} for name, it in strips.items()}, wide=True))
+    return panels

@@ -1,0 +1,152 @@
+"""Runs, and the points that they form: runs that differ in nothing but their seed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from dail_analysis.metrics import METRICS, Metric
+from dail_analysis.names import Values, file_name, hashable, method_name, varying
+from dail_analysis.statistics import Estimate, estimate
+from dail_core.store.reader import Results
+
+PLACES = ("data.source", "method.file", "model.file")
+"""Settings that only say where something lay. Its content is part of a run's origin."""
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    row: Values
+    """Its row of the `runs` table."""
+    sessions: Sequence[Values]
+
+    @property
+    def id(self) -> str:
+        return str(self.row["run_id"])
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.row["status"] == "finished")
+
+    @property
+    def evaluate(self) -> str:
+        return str(self.row["evaluate"])
+
+    @property
+    def method(self) -> str:
+        return method_name(self.row)
+
+    @property
+    def source(self) -> str:
+        return file_name(self.row["data.source"])
+
+    @cached_property
+    def settings(self) -> Values:
+        """Those with an effect, without the seed."""
+        named = {name: value for name, value in self.row.items() if "." in name or name == "evaluate"}
+        return hashable({name: value for name, value in named.items() if value is not None})
+
+    @cached_property
+    def origin(self) -> Values:
+        """What decides a result besides the settings."""
+        row = self.row
+        return {
+            "images": row["images_digest"],
+            "session order": row["split"],
+            "continues": row.get("continues"),
+            "code": row["code"],
+            "method code": row["method_code"],
+            "device": row["device"],
+            "precision": row["precision"],
+            "torch": ".".join(row["torch_version"].split(".")[:2]),
+        }
+
+    @cached_property
+    def identity(self) -> Hashable:
+        """Equal for the runs that may be averaged."""
+        return frozenset(item for item in self.settings.items() if item[0] not in PLACES), *self.origin.values()
+
+    @property
+    def task(self) -> Hashable:
+        """Equal for the runs whose accuracies may be ranked: the same sessions, judged on the same images."""
+        return self.row["images_digest"], self.row["split"], self.evaluate, self.row.get("absent_pairs") or 0
+
+    def value(self, metric: Metric) -> float | None:
+        if not self.finished:
+            return None
+        value: float | None = (self.row if metric.name in self.row else self.sessions[-1])[metric.name]
+        return value
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Finished runs with one identity, one for each seed."""
+
+    runs: Sequence[Run]
+    params: Values
+    """The values of its sweep's settings."""
+    label: str | None = None
+    _estimates: dict[str, Estimate | None] = field(default_factory=dict, repr=False)
+
+    @property
+    def first(self) -> Run:
+        return self.runs[0]
+
+    def by_seed(self, metric: Metric) -> dict[int, float]:
+        return {run.row["seed"]: value for run in self.runs if (value := run.value(metric)) is not None}
+
+    def estimate(self, metric: Metric) -> Estimate | None:
+        if metric.name not in self._estimates:
+            self._estimates[metric.name] = estimate(self.by_seed(metric).values())
+        return self._estimates[metric.name]
+
+    def score(self, metric: Metric) -> float:
+        """Higher is better."""
+        found = self.estimate(metric)
+        return metric.better * found.mean if found else float("-inf")
+
+
+def make_points(runs: Iterable[Run], params: Values, label: str | None = None) -> list[Point]:
+    finished = sorted((run for run in runs if run.finished), key=lambda run: (run.row["seed"], run.row["updated"]))
+    return [
+        Point(list({run.row["seed"]: run for run in alike}.values()), params, label)
+        for alike in group(finished, lambda run: run.identity).values()
+    ]
+
+
+def measured(points: Sequence[Point]) -> list[Metric]:
+    return [metric for metric in METRICS.values() if any(point.estimate(metric) for point in points)]
+
+
+def evaluated_on(runs: Iterable[Run]) -> str:
+    return " and ".join(sorted({run.evaluate for run in runs}))
+
+
+def tell_apart(names: Sequence[Hashable], origins: Sequence[Values]) -> list[dict[str, Any]]:
+    """For things that share a name, the parts of their origins that differ. For the others, nothing."""
+    marks: list[dict[str, Any]] = [{} for _ in names]
+    for places in group(range(len(names)), names.__getitem__).values():
+        for part in varying([origins[place] for place in places]):
+            seen = list(dict.fromkeys(origins[place].get(part) for place in places))
+            for place in places:
+                value = origins[place].get(part)
+                marks[place][part] = seen.index(value) + 1 if part == "session order" else str(value)[:8]
+    return marks
+
+
+def load_runs(results: Results) -> dict[str, Run]:
+    """By id, the oldest first."""
+    sessions = group(results.sessions.to_pylist(), lambda row: row["run_id"])
+    rows = sorted(results.runs.to_pylist(), key=lambda row: row["updated"])
+    return {row["run_id"]: Run(row, sessions.get(row["run_id"], [])) for row in rows}

@@ -1,0 +1,108 @@
+"""Sweeps with their trials and points. Runs that belong to none are gathered as if they did."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from dail_analysis.names import Values, hashable, varying
+from dail_analysis.runs import PLACES, Point, Run, evaluated_on, group, make_points
+from dail_core.store.reader import Results
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    number: int
+    status: str
+    params: Values
+    run: Run | None
+    """None until the run has a record."""
+    role: str = "point"
+    label: str | None = None
+    error: str | None = None
+    curve: Sequence[float] = ()
+    values: Sequence[float] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    id: str
+    name: str
+    kind: str
+    """grid, vary, search or rows; single for runs outside any sweep."""
+    status: str
+    swept: Sequence[str]
+    trials: Sequence[Trial]
+    planned: int
+    points: Sequence[Point]
+    """Of finished runs only. A search's are those of its final retraining."""
+    base: Values = field(default_factory=dict)
+    space: Values = field(default_factory=dict)
+    objectives: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def runs(self) -> list[Run]:
+        return list(dict.fromkeys(trial.run for trial in self.trials if trial.run))
+
+
+def load_sweeps(results: Results, runs: Mapping[str, Run]) -> list[Sweep]:
+    """The newest first, then the single runs."""
+    trials = group(results.trials.sort_by("trial").to_pylist(), lambda row: row["sweep_id"])
+    rows = results.sweeps.sort_by([("started", "descending")]).to_pylist()
+    sweeps = [_sweep(row, trials.get(row["sweep_id"], []), runs) for row in rows]
+    members = {run for sweep in sweeps for run in sweep.runs}
+    return sweeps + gather(run for run in runs.values() if run not in members)
+
+
+def gather(runs: Iterable[Run], name: str = "Single runs") -> list[Sweep]:
+    """One sweep for each image set and hold-out, over whichever settings differ between its runs."""
+    sweeps = []
+    for number, alike in enumerate(group(runs, lambda run: (run.origin["images"], run.evaluate)).values(), 1):
+        swept = [setting for setting in varying([run.settings for run in alike]) if setting not in PLACES]
+        trials = [
+            Trial(place, run.row["status"], {s: run.settings.get(s) for s in swept}, run, error=run.row["error"])
+            for place, run in enumerate(alike)
+        ]
+        title = f"{name} on {alike[0].source} ({evaluated_on(alike)})"
+        sweeps.append(Sweep(f"single-{number}", title, "single", "", swept, trials, len(trials), _points(trials)))
+    return sweeps
+
+
+def _sweep(row: Values, trial_rows: Sequence[Values], runs: Mapping[str, Run]) -> Sweep:
+    base, swept = hashable(json.loads(row["base"] or "{}")), [name for name in row["swept"] or () if name != "seed"]
+    trials = []
+    for trial in trial_rows:
+        given = base | hashable(json.loads(trial["params"] or "{}"))
+        trials.append(
+            Trial(
+                number=trial["trial"],
+                status=trial["status"],
+                params={name: given.get(name) for name in swept},
+                run=runs.get(trial["run_id"]),
+                role=trial["role"],
+                label=trial["label"] or (trial["role"] if trial["role"] in ("winner", "base") else None),
+                error=trial["error"],
+                curve=trial["curve"] or (),
+                values=trial["values"] or (),
+            )
+        )
+    return Sweep(
+        id=row["sweep_id"],
+        name=row["name"],
+        kind=row["kind"],
+        status=row["status"],
+        swept=swept,
+        trials=trials,
+        planned=row["trials_planned"] or len(trials),
+        points=_points(trial for trial in trials if trial.role != "trial"),
+        base=base,
+        space=json.loads(row["space"] or "{}"),
+        objectives=json.loads(row["objectives"] or "{}"),
+    )
+
+
+def _points(trials: Iterable[Trial]) -> list[Point]:
+    return [
+        point
+        for (label, _), alike in group(trials, lambda trial: (trial.label, tuple(trial.params.values()))).items()
+        for point in make_points((trial.run for trial in alike if trial.run), alike[0].params, label)
+    ]

@@ -1,0 +1,26 @@
+"""What each component stands for: a few of the exemplars that it holds in the final memory."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+EXEMPLARS_SHOWN = 6
+SIDE = 48
+
+
+def component_strips(exemplars: Mapping[str, Any], classes: Sequence[str]) -> dict[str, dict[str, str]]:
+    """For each class, a picture of each component as a data URI, under its caption."""
+    strips: dict[str, dict[str, str]] = {}
+    for label, component in np.unique(np.column_stack([exemplars["labels"], exemplars["components"]]), axis=0):
+        members = np.flatnonzero((exemplars["labels"] == label) & (exemplars["components"] == component))
+        strip = Image.fromarray(np.hstack(list(exemplars["pixels"][members[:EXEMPLARS_SHOWN]])))
+        strip.thumbnail((SIDE * EXEMPLARS_SHOWN, SIDE))
+        content = io.BytesIO()
+        strip.save(content, "PNG")
+        uri = f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
+        strips.setdefault(classes[label], {})[f"Component {component}: {len(members)} in memory"] = uri
+    return strips

@@ -1,0 +1,28 @@
+"""`dail table`."""
+
+import argparse
+
+from dail.commands import Outcome
+
+
+def add_choice_of_results(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("location", nargs="?", metavar="STORE", help="the same as --store")
+    parser.add_argument("--sweep", metavar="NAME|ID", help="only this sweep (default: all, and the single runs)")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_choice_of_results(parser)
+    parser.add_argument("--format", choices=("md", "csv", "latex"), default="md", help="(default: md)")
+    parser.add_argument("--setting", metavar="NAME", help="only the sensitivity to this setting, such as memory.size")
+    parser.add_argument(
+        "--metric", action="append", default=[], metavar="NAME", help="instead of Final and Avg; may be repeated"
+    )
+
+
+def execute(options: argparse.Namespace) -> Outcome:
+    from dail_analysis import Analysis
+    from dail_analysis.formats import render
+
+    tables = Analysis(options.location or options.store).tables(options.sweep, options.setting, options.metric)
+    data = [{"title": table.title, "rows": table.records(), "notes": list(table.notes)} for table in tables]
+    return Outcome(render(tables, options.format).removesuffix("\n"), {"tables": data})
