@@ -39,7 +39,7 @@ def test_fused_frozen_network_matches_float32(dtype):
 
 
 @pytest.mark.parametrize("mixture", [True, False])
-@pytest.mark.parametrize("method", ["replay", "der"])
+@pytest.mark.parametrize("method", ["replay", "der", "ucir", "podnet", "geodl", "meta_dr"])
 def test_graphs_change_nothing_and_cuda_follows_the_cpu(method, mixture, tmp_path, monkeypatch, exact_arithmetic):
     # A low rate keeps rounding differences from growing.
     settings = {"method.name": method, "mixture.enabled": mixture, "train.precision": "float32", "train.lr": 0.005}
