@@ -1,5 +1,6 @@
 """The paper's head: a von Mises-Fisher mixture for each class."""
 
+import math
 from typing import Any
 
 import torch
@@ -12,9 +13,8 @@ from dail_core.heads.base import Features, Grouping, Head
 from dail_core.session import Batch, Session
 from dail_core.settings.mixture import MixtureSettings
 
-# A normalised vector turns at a rate of 1 / length². New means have far to go, so they start short. Inherited ones
-# start at length 1: they were learned from a whole session, and a few exemplars should not undo that.
-NEW_MEAN_LENGTH = 0.2
+# A normalised vector turns at a rate of 1 / length². Means that have far to go start a session at this length.
+NIMBLE_LENGTH = 0.2
 BALANCE_LR = 0.3
 IMAGES_AT_ONCE = 4096
 
@@ -29,12 +29,13 @@ class MixtureHead(Head):
         super().__init__()
         self.means = nn.Parameter(torch.empty(0, 0, 0))
         self.signed_kappa = nn.Parameter(torch.ones(()))
+        self.kappa_max = math.inf
         self.register_buffer("alive", torch.empty(0, 0, dtype=torch.bool))
         self.register_buffer("inherited", torch.empty(0, 0, dtype=torch.bool))
 
     @property
     def kappa(self) -> Tensor:
-        return self.signed_kappa.abs()
+        return self.signed_kappa.abs().clamp(max=self.kappa_max)
 
     @property
     def unit_means(self) -> Tensor:
@@ -58,14 +59,18 @@ class MixtureHead(Head):
         self.assigns_in_step = session.settings.train.recipe == "fast"
         new_classes = session.classes - len(self.means)
         self.old_means = F.pad(self.unit_means, (0, 0, 0, 0, 0, new_classes))
-        self.old_kappa = self.kappa.clone()
+        self.old_kappa, self.kappa_max = self.kappa.clone(), mixture.kappa_max
 
         kept = F.pad(self.alive.sum(dim=1), (0, new_classes))
         counts = kept + mixture.m * (session.is_incoming if mixture.expand_reduce else kept == 0)
         slots = torch.arange(int(counts.max()), device=counts.device)
         self.alive, self.inherited = slots < counts[:, None], slots < kept[:, None]
         old = F.pad(self.old_means, (0, width - self.means.shape[2], 0, len(slots) - self.means.shape[1]))
-        random = NEW_MEAN_LENGTH * F.normalize(torch.randn(old.shape), dim=2).to(old)
+        random = NIMBLE_LENGTH * F.normalize(torch.randn(old.shape), dim=2).to(old)
+        # Where features only grow longer, a few exemplars should not undo what a whole session taught the old means.
+        # Where one extractor goes on training, the means have to follow it.
+        if width == self.means.shape[2]:
+            old = NIMBLE_LENGTH * old
         self.means = nn.Parameter(torch.where(self.inherited[..., None], old, random))
 
     def start_epoch(self, session: Session, epoch: int, features: Features) -> Tensor:
@@ -78,6 +83,10 @@ class MixtureHead(Head):
         if weight == 0 or self.assigns_in_step:
             return super().start_epoch(session, epoch, features)
         return self._e_step(session, features())
+
+    @torch.no_grad()
+    def end_fit(self) -> None:
+        self.signed_kappa.copy_(self.kappa)
 
     def readings(self) -> dict[str, float]:
         return {"lambda": float(self.intra_weight), "kappa": float(self.kappa.detach())}

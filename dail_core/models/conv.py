@@ -1,4 +1,4 @@
-"""Convolution, BatchNorm, shortcut and ReLU as one unit, which a frozen network runs as one kernel."""
+"""Convolution, BatchNorm, shortcut and ReLU as one unit, which a frozen network can fold."""
 
 import torch
 from torch import Tensor, nn
@@ -31,15 +31,9 @@ class FoldedUnit(nn.Module):
         self.bias = bias.detach().to(dtype)
         self.geometry = (conv.stride, [conv.kernel_size[0] // 2] * 2, conv.dilation, conv.groups)
         self.relu = unit.relu
-        # cuDNN fuses only what tensor cores can take: half precision, channels in eights.
-        self.is_fused = unit.relu and weight.is_cuda and dtype != torch.float32 and conv.in_channels % 8 == 0
 
     def forward(self, inputs: Tensor, shortcut: Tensor | None = None) -> Tensor:
-        if not self.is_fused:
-            return _finish(F.conv2d(inputs, self.weight, self.bias, *self.geometry), shortcut, self.relu)
-        if shortcut is None:
-            return torch.cudnn_convolution_relu(inputs, self.weight, self.bias, *self.geometry)
-        return torch.cudnn_convolution_add_relu(inputs, self.weight, shortcut, 1.0, self.bias, *self.geometry)
+        return _finish(F.conv2d(inputs, self.weight, self.bias, *self.geometry), shortcut, self.relu)
 
 
 def _finish(outputs: Tensor, shortcut: Tensor | None, relu: bool) -> Tensor:

@@ -17,6 +17,7 @@ PRESETS: dict[str, Flat] = {
         "model.backbone": "small",
         "memory.size": 200,
         "train.epochs": 40,
+        "train.lr_drops": (48 / 70, 63 / 70),
         "train.batch_size": 64,
     },
     "icifar20": {

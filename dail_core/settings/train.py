@@ -39,6 +39,9 @@ class TrainSettings(Section):
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """The extractors' arithmetic on CUDA. auto: bfloat16 where the card has it, otherwise float16. CPUs use float32."""
 
+    cuda_graphs: Annotated[bool, FIT] = False
+    """Replay steps as CUDA graphs, which saves their kernel launches. It has not been run on a GPU yet."""
+
     workers: Annotated[int, Field(ge=1, le=256), EVERY_STAGE] = 1
     """Ray Train workers that share each batch of this run."""
 

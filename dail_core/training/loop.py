@@ -23,7 +23,8 @@ def optimise(
     session, team, images = batches.session, batches.team, len(batches.inputs)
     train = session.settings.train
     step = Step(model, method, train, team)
-    take_step = Replayed(step) if session.labels.is_cuda and method.replayable and team.size == 1 else step
+    can_replay = session.labels.is_cuda and method.replayable and team.size == 1
+    take_step = Replayed(step) if train.cuda_graphs and can_replay else step
 
     rows = checkpoints.restore(step.state())
     for epoch in range(len(rows), train.passes):

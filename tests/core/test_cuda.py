@@ -6,7 +6,6 @@ import torch
 import dail
 from dail_core.models import networks
 from dail_core.models.frozen import Frozen
-from dail_core.training import graphs
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -25,7 +24,7 @@ def exact_arithmetic(monkeypatch):
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_fused_frozen_network_matches_float32(dtype):
+def test_a_folded_network_matches_float32(dtype):
     torch.manual_seed(0)
     network = networks.resnet18(32, last_relu=False).cuda()
     images = torch.randn(200, 3, 32, 32, device="cuda").contiguous(memory_format=torch.channels_last)
@@ -40,11 +39,10 @@ def test_fused_frozen_network_matches_float32(dtype):
 
 @pytest.mark.parametrize("mixture", [True, False])
 @pytest.mark.parametrize("method", ["replay", "der", "ucir", "podnet", "geodl", "meta_dr"])
-def test_graphs_change_nothing_and_cuda_follows_the_cpu(method, mixture, tmp_path, monkeypatch, exact_arithmetic):
+def test_graphs_change_nothing_and_cuda_follows_the_cpu(method, mixture, tmp_path, exact_arithmetic):
     # A low rate keeps rounding differences from growing.
     settings = {"method.name": method, "mixture.enabled": mixture, "train.precision": "float32", "train.lr": 0.005}
-    replayed = epoch_losses(tmp_path / "replayed", settings)
-    monkeypatch.setattr(graphs, "EAGER_STEPS", 10**9)
+    replayed = epoch_losses(tmp_path / "replayed", settings | {"train.cuda_graphs": True})
 
     assert replayed == pytest.approx(epoch_losses(tmp_path / "eager", settings), rel=0.01)
     assert replayed[:4] == pytest.approx(epoch_losses(tmp_path / "cpu", settings, "cpu")[:4], rel=0.01)

@@ -43,7 +43,7 @@ class Case:
 
     def __init__(self, settings=None):
         torch.manual_seed(0)
-        self.settings = WEIGHTS | {"mixture.m": M} | (settings or {})
+        self.settings = WEIGHTS | {"mixture.m": M, "mixture.kappa_max": 20.0} | (settings or {})
         self.session = make_session(INCOMING, MEMORY, old_classes=3, settings=self.settings)
         self.old_means = [torch.randn(count, OLD_WIDTH).tolist() for count in OLD_COUNTS]
         self.head = head_of(self.old_means, OLD_KAPPA)
@@ -163,6 +163,12 @@ def test_eq_6_to_10_term_by_term(recipe):
             "regulariser": 0.4 * case.regulariser(),
         }
     )
+
+
+def test_kappa_is_used_and_stored_within_its_bound():
+    case = Case({"mixture.kappa_max": 5.0})
+    case.head.end_fit()
+    assert case.head.readings()["kappa"] == case.head.state_dict()["signed_kappa"] == 5
 
 
 def test_eq_8_can_be_divided_by_the_whole_batch():
