@@ -30,7 +30,9 @@ def only(mask: Tensor, values: Tensor) -> Tensor:
 
 def class_logits(logits: Tensor, alive: Tensor) -> Tensor:
     """Eq. 2 and 7: the log of each class's mean of exp(κ μᵀv). Their softmax is P(y | x), since C_d(κ) cancels."""
-    return only(alive, logits).logsumexp(dim=2) - alive.sum(dim=1).to(logits.dtype).log()
+    # This is logsumexp, whose own exp is slow on a CPU where it underflows. Every class has its first slot.
+    log_sums = logits[..., 0] - only(alive, logits).log_softmax(dim=2)[..., 0]
+    return log_sums - alive.sum(dim=1).to(logits.dtype).log()
 
 
 def intra_class_loss(own_logits: Tensor, alive: Tensor, components: Tensor) -> Tensor:
@@ -41,7 +43,7 @@ def intra_class_loss(own_logits: Tensor, alive: Tensor, components: Tensor) -> T
 def divergence(new_logits: Tensor, old_logits: Tensor, inherited: Tensor) -> Tensor:
     """Eq. 8 for each image: KL(new ‖ old) over the components that both models have."""
     new, old = (only(inherited, logits).log_softmax(dim=1) for logits in (new_logits, old_logits))
-    return (new.exp() * torch.where(inherited, new - old, 0)).sum(dim=1)
+    return (new.softmax(dim=1) * torch.where(inherited, new - old, 0)).sum(dim=1)
 
 
 def cluster_regulariser(unit_means: Tensor, alive: Tensor) -> Tensor:
