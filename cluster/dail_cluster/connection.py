@@ -22,7 +22,7 @@ from ray.exceptions import AuthenticationError
 from dail_core.errors import BadInput
 
 PACKAGES = ("dail_core", "tune_spaces", "dail_cluster")
-"""Workers get a copy of these: nodes need only dail's libraries, and editing the code does not disturb a sweep."""
+"""Workers get a copy of these, so nodes need only dail's libraries."""
 
 _SHARED = ("DAIL_CACHE", "DAIL_MIRROR", "XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
 """What a cluster's workers take from the user's environment. Never credentials: all on the cluster could read them."""

@@ -31,7 +31,8 @@ class _CopiedSource(Source):
 
 
 def for_this_node(stage: Stage, home: str) -> Stage:
-    if ray.get_runtime_context().get_node_id() == home:
+    # A continued run's images travel inside its stages.
+    if ray.get_runtime_context().get_node_id() == home or type(stage.source) is not Source:
         return stage
     return replace(stage, source=_CopiedSource(**vars(stage.source), home=home))
 

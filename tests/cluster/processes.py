@@ -26,14 +26,27 @@ def wait_for(condition, seconds=PATIENCE):
     return found
 
 
+def _hear_ctrl_c():
+    """A shell starts its background jobs with SIGINT ignored, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class Family:
     """A process in a session of its own, by which all that it starts can be told from any other process."""
 
-    def __init__(self, words, folder, **options):
+    def __init__(self, words, folder, env=os.environ):
+        # At Ray's usual low priority, workers would starve beside other tests.
+        env = {**env, "RAY_worker_niceness": "0"}
         self.output, self.errors = (folder / f"{time.time_ns()}.{name}" for name in ("out", "err"))
         with self.output.open("w") as output, self.errors.open("w") as errors:
             self.first = subprocess.Popen(
-                list(map(str, words)), stdout=output, stderr=errors, cwd=folder, start_new_session=True, **options
+                list(map(str, words)),
+                stdout=output,
+                stderr=errors,
+                cwd=folder,
+                start_new_session=True,
+                env=env,
+                preexec_fn=_hear_ctrl_c,
             )
 
     def __enter__(self):
