@@ -66,6 +66,7 @@ def load_space(
 
     if trials is not None and space.kind != "search":
         raise BadInput(f"trials = {trials}, but {space.name} is not a search: it runs every point. Leave trials out.")
+    _check_evaluate(space.kind, flags)
     return space.with_flags(flags).sized(given.seeds, trials).checked()
 
 
@@ -91,8 +92,7 @@ def _from_file(file: _SweepFile, name: str, folder: Path, base: Flat | None) -> 
         )
     kind = "rows" if file.rows else kinds[0]
     fixed = anchor_paths(file.set, folder) | ({"evaluate": file.evaluate} if file.evaluate else {})
-    if kind == "search" and fixed.get("evaluate") == "test":
-        raise BadInput("evaluate = 'test', but a search never sees test images. Leave evaluate out.")
+    _check_evaluate(kind, fixed)
     if unknown := [objective for objective in search.objectives if objective not in OBJECTIVES]:
         raise BadInput(f"search.objectives has {unknown[0]!r}. Choose from {', '.join(OBJECTIVES)}.")
     return Space(
@@ -106,6 +106,11 @@ def _from_file(file: _SweepFile, name: str, folder: Path, base: Flat | None) -> 
         objectives=tuple(search.objectives),
         prune=search.prune,
     )
+
+
+def _check_evaluate(kind: Kind, given: Flat) -> None:
+    if kind == "search" and given.get("evaluate") == "test":
+        raise BadInput("evaluate = 'test', but a search never sees test images. Leave evaluate out.")
 
 
 def _row(values: dict[str, Any], folder: Path) -> Row:

@@ -8,6 +8,7 @@ import optuna
 
 from dail_core.errors import BadInput
 from dail_core.hashing import derive_seed
+from dail_core.runs.record import mark_stopped
 from dail_core.runs.walk import RunResult
 from dail_core.store.stages import Row
 from tune_spaces.agenda import Agenda, Job, Member, Planner, trial_row
@@ -75,6 +76,9 @@ class Search(Agenda):
     def _end(self, job: Job, result: RunResult) -> None:
         if result.status == "finished":
             self._is_promising(job, result)
+        elif result.status == "pruned":
+            # The trial's own process does this too, but a kill may come first, and the trial is never taken up again.
+            mark_stopped(self.ledger.files, job.run.id, "pruned")
         self._close(job.trial, result)
 
     def _close(self, number: int, result: RunResult) -> None:

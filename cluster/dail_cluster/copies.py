@@ -31,8 +31,7 @@ class _CopiedSource(Source):
 
 
 def for_this_node(stage: Stage, home: str) -> Stage:
-    # A continued run's images travel inside its stages.
-    if ray.get_runtime_context().get_node_id() == home or type(stage.source) is not Source:
+    if ray.get_runtime_context().get_node_id() == home:
         return stage
     return replace(stage, source=_CopiedSource(**vars(stage.source), home=home))
 

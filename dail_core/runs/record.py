@@ -114,10 +114,10 @@ def finished_sessions(run: Run, files: Files) -> list[Row] | None:
 
 
 def mark_stopped(files: Files, run_id: str, status: Status, error: str | None = None) -> None:
-    """Closes the record of a run whose own process could not."""
+    """Closes the record of a run whose own process could not, or took the end of its sweep for a failure."""
     names = run_versions(files, run_id)
     tables = next(filter(None, (_read_whole(files, name) for name in names)), None)
-    if tables and (row := tables["runs"].to_pylist()[0])["status"] == "running":
+    if tables and (row := tables["runs"].to_pylist()[0])["status"] in ("running", "failed"):
         tables["runs"] = pa.Table.from_pylist([row | {"status": status, "error": error}], tables["runs"].schema)
         write_record(files, "runs", run_id, tables, final=False, replaces=names)
 
