@@ -158,6 +158,6 @@ def _changed_by(setting: str) -> tuple[str, ...]:
         return "images", "session order"
     return {
         "method.name": ("method code",),
-        "mixture.enabled": ("method code",),
+        "model.backbone": ("backbone code", "images"),
         "train.precision": ("precision",),
     }.get(setting, ())

@@ -1,0 +1,110 @@
+import json
+
+import pyarrow as pa
+import pytest
+
+from dail_analysis import Analysis
+from dail_analysis.figures.dendrogram import dendrogram
+from dail_analysis.page.sections import chapter
+from dail_analysis.search import Search
+from tests.analysis.stores import add_search
+
+
+@pytest.fixture
+def run(full_store):
+    return full_store.grid[0]["run_id"]
+
+
+def test_sensitivity_shows_seeds_means_and_the_base(analysis):
+    figure = analysis.sensitivity("mixture.delta")
+    seeds, means = figure.select_traces({"name": "memory size = 200"})
+    assert seeds.y == (70, 72, 74, 80, 83, 86, 81, 80, 85)
+    assert (means.x, means.y) == ((0.5, 0.7, 0.9), (72, 83, 82))
+    assert means.error_y.array == pytest.approx((4.968, 7.452, 6.572), abs=1e-3)
+    assert next(figure.select_traces({"name": "best, or ≈ best"})).x == (0.7, 0.9, 0.7, 0.9)
+    assert figure.layout.shapes[0].x0 == 0.7
+    assert figure.layout.yaxis.title.text == "Average accuracy (test, %)"
+    assert analysis.sensitivity("mixture.delta", "components_per_class").data[1].y == (6, 4.4, 2.8)
+
+
+def test_heat_map(analysis):
+    [cells] = analysis.heat_map("mixture.delta", "memory.size", "final_accuracy").data
+    assert (cells.y, cells.z) == (("50", "200"), ([57, 68, 67], [67, 78, 77]))
+
+
+def test_comparison_and_its_curves(analysis):
+    assert [trace.x for trace in analysis.comparison("NC").data] == [(65, 75), (70,), (74, 86), (80,)]
+    plain, ours = analysis.accuracy_by_session("ND").data
+    assert (plain.y, ours.y) == ((69, 61), (79, 71))
+    assert plain.error_y.array == pytest.approx([5 * 12.7062] * 2, abs=1e-3)
+    assert (plain.line.color, plain.line.dash, ours.line.dash) == (ours.line.color, "dash", "solid")
+
+
+def test_one_runs_cells(analysis, run):
+    [matrix] = analysis.matrix(run).data
+    assert matrix.z == ([95, 90, 85, None, None, None], [90, 85, 80, 90, 85, 80])
+    assert matrix.x[1][:3] == ["&lt;/script&gt;&lt;b&gt;", "=1+1", "a_b&amp;c"]
+    assert [(bars.name, bars.y) for bars in analysis.memory(run).data] == [
+        ("ink", (3, 3)),
+        ("&lt;i&gt;&#36;x&#36;", (0, 6)),
+    ]
+    assert [trace.y for trace in analysis.accuracy(run).data] == [(65, 55), (90, 85), (None, 85)]
+
+
+def test_one_runs_training(analysis, run):
+    assert analysis.forgetting(run).data[0].y == (None, 10)
+    assert [bars.y for bars in analysis.components(run).data] == [(12, 12), (6, 6)]
+    assert analysis.losses(run).data[-1].y == (0.01, 0.02, 0.03, None, 0.01, 0.02, 0.03)
+    assert analysis.dendrogram(run, "=1+1", 1).layout.shapes[0].y0 == 0.5
+    assert analysis.overlay(run[:6]).data[0].y == (65, 55)
+
+
+def test_the_dendrogram_is_cut_below_delta(analysis, run):
+    figure = dendrogram(analysis.runs[run], pa.table({"left": [0, 1], "right": [2, 3], "distance": [0.2, 0.5]}))
+    merged, apart = figure["data"]
+    assert (merged["x"], merged["y"]) == ([2, 2, 3, 3, None], [0, 0.2, 0.2, 0, None])
+    assert (apart["x"], apart["y"]) == ([1, 1, 2.5, 2.5, None], [0, 0.5, 0.5, 0.2, None])
+    assert figure["layout"]["xaxis"]["title"]["text"] == "3 components in use, reduced to 2"
+
+
+def test_tsne_is_computed_once(analysis, run, monkeypatch):
+    first = analysis.tsne(run, "domain")
+    assert [len(trace.x) for trace in first.data] == [12, 12, 12]
+    monkeypatch.setattr("sklearn.manifold.TSNE", None)
+    assert analysis.tsne(run, "domain") == first
+
+
+def test_a_search_is_judged_by_its_finished_trials(store):
+    values = [trial["values"][0] for trial in add_search(store, 40)[1:]]
+    analysis = Analysis(store.path)
+    best_so_far, trials = analysis.history().data
+    assert (list(trials.y), best_so_far.y[-1]) == (values, max(values))
+    assert analysis.importance().data[0].y[0] == "δ"
+    assert analysis.slice("mixture.eta").layout.xaxis.type == "log"
+    assert "validation" in analysis.slice("mixture.eta").layout.yaxis.title.text
+    surface, _ = analysis.contour("mixture.delta", "mixture.eta").data
+    assert min(values) - 0.01 <= min(z for row in surface.z for z in row if z) <= max(values)
+    assert len({run for trace in analysis.parallel_coordinates().data for run in trace.customdata}) == 39
+    assert analysis.pruning_curves().data[0].y == (99, None)
+
+
+def test_the_pareto_front_holds_the_unbeaten_trials(analysis, full_store):
+    points = [trial["values"] for trial in full_store.search[1:]]
+    unbeaten = [(size, value) for value, size in points if not any(v > value and s <= size for v, s in points)]
+    front = analysis.pareto_front().data[1]
+    assert list(zip(front.x, front.y, strict=True)) == sorted(unbeaten)
+    assert len(Search(analysis.find_sweeps("search")[0]).pareto_front) < len(points)
+
+
+def test_the_summary_is_computed(analysis):
+    said = [(statement.topic, statement.text) for statement in chapter(analysis.sweeps[0]).statements]
+    assert "18 of 19 runs finished" in said[0][1]
+    assert said[1] == (
+        "Best",
+        "DER w/ ours, δ = 0.7, memory size = 200. Average test accuracy 83.00 ± 7.45%, final 78.00 ± 7.45% (3 seeds).",
+    )
+    assert "δ moves average accuracy by 11.00 points" in said[2][1]
+    assert "Cannot be told from the best: 0.9." in said[2][1]
+    assert "memory size moves average accuracy by 10.00 points" in said[3][1]
+    assert said[4] == ("Failed", "1 run (δ = 1.1, memory size = 50): <b>diverged</b>")
+    assert "1 pruned" in json.dumps([s.text for s in chapter(analysis.find_sweeps("search")[0]).statements])

@@ -1,0 +1,143 @@
+"""Expected intervals use Student's t: 12.7062 for two seeds and 4.3027 for three."""
+
+import csv
+import io
+
+import pyarrow as pa
+import pytest
+
+from dail_analysis import Analysis
+from dail_analysis.formats import render
+from dail_analysis.tables import Column, Row, Table
+from dail_core.errors import BadInput
+from dail_core.store.reader import Results
+from dail_core.store.records import write_record
+from tests.analysis.stores import AWKWARD, Store, add_rows
+
+
+def test_sensitivity_has_means_intervals_and_marks(analysis):
+    table = analysis.sensitivity_table("mixture.delta")
+    rows = [row for row in table.records() if row["memory size"] == 200]
+    assert [(row["δ"], row["Final"], row["Avg"], row["Seeds"]) for row in rows] == [
+        (0.5, 67, 72, 3),
+        (0.7, 78, 83, 3),
+        (0.9, 77, 82, 3),
+    ]
+    assert [row["Avg ci95"] for row in rows] == pytest.approx([4.968, 7.452, 6.572], abs=1e-3)
+    # Paired with the best, 0.5 is -11 ± 2.48 and 0.9 is -1 ± 4.97, although all three intervals overlap.
+    assert [row["Note"] for row in rows] == ["", "base, best", "≈ best"]
+    assert "83.00 ± 7.45" in table.render()
+    assert table.constants == {"evaluate": "test", "mixture.e_step": "anchored"}
+
+
+def test_unfinished_runs_stay_out(analysis):
+    assert 1.1 not in [row["δ"] for row in analysis.sensitivity_table("mixture.delta").records()]
+    assert 0 not in [row["Trial"] for row in analysis.trial_table().records()]
+    unfinished = [row for row in analysis.run_table().records() if row["Status"] != "finished"]
+    assert sorted((row["Status"], row["Avg"]) for row in unfinished) == [("failed", None), ("pruned", None)]
+
+
+def test_one_seed_gives_no_interval_and_no_verdict(store):
+    store.sweep("one", "grid", [store.trial({"memory.size": size}, [size, size]) for size in (50, 51)])
+    table = Analysis(store.path).sensitivity_table("memory.size")
+    assert [(row["Avg"], row["Avg ci95"], row["Note"]) for row in table.records()] == [
+        (50, None, ""),
+        (51, None, "best"),
+    ]
+    assert "± 0" not in table.render()
+
+
+@pytest.mark.parametrize(
+    ("settings", "columns"),
+    [
+        ({"train.lr": 0.2}, {}),
+        ({"evaluate": "validation"}, {}),
+        ({}, {"code": "edited"}),
+        ({}, {"method_code": "edited"}),
+        ({}, {"images_digest": "other"}),
+        ({}, {"split": "reordered"}),
+        ({}, {"device": "cuda"}),
+    ],
+)
+def test_runs_that_differ_in_more_than_the_seed_are_not_averaged(store, settings, columns):
+    for size in (50, 100):
+        store.run([size / 2], {"memory.size": size, "seed": 1})
+        store.run([size / 2 + 10], {"memory.size": size, "seed": 2} | settings, **columns)
+    analysis = Analysis(store.path)
+    rows = [row for table in analysis.tables(setting="memory.size") for row in table.records()]
+    assert sorted((row["Avg"], row["Seeds"]) for row in rows) == [(25, 1), (35, 1), (50, 1), (60, 1)]
+    compared = [row for table in analysis.tables() if table.columns[0].name == "Method" for row in table.records()]
+    assert sorted(v for row in compared for name, v in row.items() if name.endswith("Avg") and v) == [25, 35, 50, 60]
+
+
+def test_the_same_images_in_another_folder_are_averaged(store):
+    store.run([50], {"data.source": "/here", "seed": 1})
+    store.run([60], {"data.source": "/there", "seed": 2})
+    assert [(row["ND Avg"], row["Seeds"]) for row in Analysis(store.path).comparison_table().records()] == [(55, 2)]
+
+
+def test_vary_shows_each_setting_around_the_base(store):
+    points = [("mixture.delta", 0.5, 40), ("mixture.delta", 0.7, 60), ("memory.size", 200, 60), ("memory.size", 20, 30)]
+    store.sweep("v", "vary", [store.trial({name: value}, [result], varied=name) for name, value, result in points])
+    delta, memory = Analysis(store.path).tables()
+    assert [(row["δ"], row["Avg"], row["Seeds"]) for row in delta.records()] == [(0.5, 40, 1), (0.7, 60, 1)]
+    assert [(row["memory size"], row["Avg"]) for row in memory.records()] == [(20, 30), (200, 60)]
+
+
+def test_comparison_and_paired_differences(analysis):
+    rows = analysis.comparison_table().records()
+    assert [(row["Method"], row["ND Avg"], row["NC Final"]) for row in rows] == [
+        ("DER", 65, 66),
+        ("DER w/ ours", 75, 76),
+    ]
+    gap = analysis.difference_table().records()[0]
+    assert (gap["Method"], gap["Minus"], gap["Avg"], gap["Verdict"]) == ("DER w/ ours", "DER", 10, "cannot tell")
+    assert gap["Avg ci95"] == pytest.approx(12.7062, abs=1e-4)  # the differences are 9 and 11
+
+
+def test_users_text_stays_text():
+    table = Table("50% of a|b", [Column("=name"), Column("Gap", 1)], [Row([name, -1.0]) for name in AWKWARD])
+    assert list(csv.reader(io.StringIO(table.render("csv")))) == [
+        ["'=name", "Gap"],
+        ["</script><b>", "-1"],
+        ["'=1+1", "-1"],
+        ["a_b&c", "-1"],
+    ]
+    latex = table.render("latex")
+    assert r"a\_b\&c & -1.0 \\" in latex
+    assert r"\textless{}/script\textgreater{}" in latex
+    assert r"\caption{50\% of a\textbar{}b.}" in latex
+    assert r"\</script\>\<b\>" in table.render("md")
+    assert r"a\|b" in table.render("md")
+
+
+def test_several_tables_make_one_csv_file(analysis):
+    rows = list(csv.DictReader(io.StringIO(render(tables := analysis.tables(), "csv"))))
+    assert [row["table"] for row in rows] == [table.title for table in tables for _ in table.rows]
+    assert {row["evaluate"] for row in rows} == {"test", "validation"}
+
+
+def test_labels_name_the_rows(store):
+    add_rows(store, labels=AWKWARD[:2])
+    assert [row["Method"] for row in Analysis(store.path).comparison_table().records()] == list(AWKWARD[:2])
+
+
+def test_questions_without_an_answer_are_refused(analysis, tmp_path):
+    with pytest.raises(BadInput, match="holds no runs"):
+        Analysis((empty := Store(tmp_path)).path)
+    empty.run([], status="running")
+    with pytest.raises(BadInput, match="No run has finished"):
+        Analysis(tmp_path).tables()
+    with pytest.raises(BadInput, match=r"'delta'.*mixture\.delta"):
+        analysis.tables(setting="delta")
+    with pytest.raises(BadInput, match=r"'nope'.*rows"):
+        analysis.tables(sweep="nope")
+    with pytest.raises(BadInput, match=r"'speed'.*seconds"):
+        analysis.tables(metrics=["speed"])
+
+
+def test_a_setting_that_changed_its_type_leaves_the_store_readable(store):
+    for run_id, value in (("a", True), ("b", "soft")):
+        row = pa.table({"run_id": [run_id], "method.options.x": [value]})
+        write_record(store.files, "runs", run_id, {"runs": row}, final=True)
+    assert Results(store.path).runs["method.options.x"].to_pylist() == ["true", "soft"]

@@ -1,0 +1,61 @@
+import base64
+import json
+import re
+import shlex
+import zlib
+
+import pytest
+
+import dail
+from dail.cli import main
+from dail_analysis import Analysis
+from tests.support import TINY
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    store = tmp_path_factory.mktemp("store")
+    return store, dail.run(
+        "digits", TINY | {"data.sessions": 2, "data.split": "NC"}, store=store, threads=1, quiet=True
+    )
+
+
+def packed_in(report):
+    found = re.findall(r'data-packed="([^"]+)"', report.read_text())
+    return "".join(zlib.decompress(base64.b64decode(packed)).decode() for packed in found)
+
+
+def test_the_table_holds_the_runs_result(trained, capsys):
+    store, result = trained
+    assert main(["table", str(store), "--json"]) == 0
+    [row] = json.loads(capsys.readouterr().out)["tables"][0]["rows"]
+    assert (row["NC Avg"], row["NC Final"]) == (result.average_accuracy, result.final_accuracy)
+    assert main(["table", "--store", str(store), "--format", "latex"]) == 0
+    assert r"\toprule" in capsys.readouterr().out
+
+
+def test_images_enter_the_report_only_on_request(trained, tmp_path, monkeypatch):
+    store, result = trained
+    monkeypatch.chdir(tmp_path)
+    assert main(["report", str(store)]) == 0
+    assert "data:image" not in packed_in(tmp_path / "report.html")
+    assert main(["report", str(store), "--details", result.run_id[:5], "--thumbnails", "--output", "new/a.html"]) == 0
+    assert "data:image/png" in packed_in(tmp_path / "new/a.html")
+
+
+def test_the_reported_command_makes_the_same_run(trained, capsys):
+    store, result = trained
+    words = shlex.split(Analysis(store).command(result.run_id))
+    assert main([*words[1:], "--store", str(store), "--json"]) == 0
+    again = json.loads(capsys.readouterr().out)
+    assert (again["run_id"], again["trained_images"]) == (result.run_id, 0)
+
+
+def test_bad_input_writes_nothing(trained, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    assert main(["report", str(trained[0]), "--output", str(notes)]) == 2
+    assert main(["report", str(trained[0]), "--details", "zzz"]) == 2
+    assert main(["report"]) == 2
+    assert "There is no store" in capsys.readouterr().err
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("notes.txt", "mine")]
