@@ -16,7 +16,7 @@ class Cells:
     domains: list[str]
     pair_class: NDArray[np.int64]
     pair_domain: NDArray[np.int64]
-    """Each pair's place in `classes` and `domains`. Pairs are ordered by domain or class, whichever has fewer."""
+    """Each pair's place in `classes` and `domains`."""
     correct: Numbers
     tested: Numbers
     exemplars: Numbers
@@ -24,8 +24,7 @@ class Cells:
     @classmethod
     def of(cls, table: pa.Table) -> Self:
         (classes, class_of), (domains, domain_of) = encode(table, "class"), encode(table, "domain")
-        by_domain = len(domains) < len(classes)
-        keys = domain_of * len(classes) + class_of if by_domain else class_of * len(domains) + domain_of
+        keys = class_of * len(domains) + domain_of
         _, first, pair_of = np.unique(keys, return_index=True, return_inverse=True)
         session = table["session"].to_numpy() - 1
         counts = np.zeros((3, session.max() + 1, len(first)))

@@ -41,16 +41,22 @@ class Comparison:
     def column(self, task: str) -> dict[str, Point]:
         return {row: self.cells[row, task] for row in self.rows if (row, task) in self.cells}
 
-    def baseline(self, row: str, task: str) -> str:
-        """The row that has the same method without the mixture; failing that the search's base, or the first row."""
+    def leading(self, task: str, most: int) -> dict[str, Point]:
+        """The column's best rows, in their usual order."""
         column = self.column(task)
-        method = column[row].first.settings["method.name"]
-        plain = {"method.name": method, "mixture.enabled": False}.items()
-        own = [name for name, point in column.items() if name != row and plain <= point.first.settings.items()]
-        if own and column[row].first.settings["mixture.enabled"]:
-            return own[0]
-        without = (name for name, point in column.items() if not point.first.settings["mixture.enabled"])
-        return "base" if "base" in column else next(without, next(iter(column)))
+        best = set(sorted(column, key=lambda row: -column[row].score(AVERAGE))[:most])
+        return {row: point for row, point in column.items() if row in best}
+
+    def baselines(self, task: str) -> dict[str, str]:
+        """For each row, the same without the mixture; failing that a search's base, or the first plain row."""
+        column = self.column(task)
+        plain = [row for row, point in column.items() if not point.first.settings["mixture.enabled"]]
+        fallback = "base" if "base" in column else [*plain, *column][0]
+        twins = {_beneath_the_mixture(column[row]): row for row in reversed(plain)}
+        return {
+            row: twin if (twin := twins.get(_beneath_the_mixture(point), row)) != row else fallback
+            for row, point in column.items()
+        }
 
 
 def comparisons(sweep: Sweep) -> list[Comparison]:
@@ -97,9 +103,9 @@ def difference_table(
         raise BadInput(f"reference = {reference!r}: choose from {'; '.join(comparison.rows)}.")
     rows = []
     for task in comparison.tasks:
-        points = comparison.column(task)
+        points, baselines = comparison.column(task), comparison.baselines(task)
         for row, point in points.items():
-            if (other := reference or comparison.baseline(row, task)) != row and other in points:
+            if (other := reference or baselines[row]) != row and other in points:
                 gaps = [paired_difference(point.by_seed(metric), points[other].by_seed(metric)) for metric in metrics]
                 judge = gaps[-1]
                 if judge is None or judge.differs_from_zero is None:
@@ -112,6 +118,11 @@ def difference_table(
     note = f"Mean ± 95% interval of the differences between runs with the same seed. Verdict: on {metrics[-1].short}."
     constants = constants_of(point.first for point in comparison.cells.values())
     return Table(f"{comparison.title}: paired differences", columns, rows, constants, [note])
+
+
+def _beneath_the_mixture(point: Point) -> Hashable:
+    shared = ("method.name", "model.", "train.", "data.", "memory.size")
+    return frozenset(item for item in point.first.settings.items() if item[0].startswith(shared))
 
 
 def _seeds(comparison: Comparison, row: str) -> Cell:
@@ -136,11 +147,14 @@ def _task_names(points: Sequence[Point]) -> dict[Hashable, str]:
             "evaluate": run.evaluate,
             "sessions": run.row["sessions_planned"],
             "session order": run.row["split"],
-            "untested pairs": run.row.get("absent_pairs") or 0,
+            "continues": run.row["continues"],
+            "untested pairs": run.row["absent_pairs"] or 0,
         }
         for run in runs
     ]
     marks = tell_apart(splits, facts)
+    for run, mark in zip(runs, marks, strict=True):
+        mark |= {"untested pairs": absent} if (absent := run.row["absent_pairs"]) else {}
     return {run.task: _with(split, mark) for run, split, mark in zip(runs, splits, marks, strict=True)}
 
 

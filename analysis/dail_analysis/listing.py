@@ -59,8 +59,11 @@ def session_table(run: Run) -> Table:
 def command(run: Run) -> str:
     """Gives every setting as a flag, so that it does not depend on the preset or on any file."""
     flags = {"seed": run.row["seed"], **run.settings, "device": run.row["device"], "threads": run.row["threads"]}
+    start = ["digits"]
+    if earlier := run.row["continues"]:
+        start = [flags.pop("data.source"), "--after", earlier]
     words = (f"--{name}={_flag_value(value)}" for name, value in flags.items() if value is not None)
-    return shlex.join(["dail", "run", "digits", *words])
+    return shlex.join(["dail", "run", *start, *words])
 
 
 def _flag_value(value: object) -> str:

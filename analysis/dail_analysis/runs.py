@@ -64,7 +64,7 @@ class Run:
         return {
             "images": row["images_digest"],
             "session order": row["split"],
-            "continues": row.get("continues"),
+            "continues": row["continues"],
             "code": row["code"],
             "method code": row["method_code"],
             "backbone code": row.get("backbone_code"),
@@ -81,7 +81,8 @@ class Run:
     @property
     def task(self) -> Hashable:
         """Equal for the runs whose accuracies may be ranked: the same sessions, judged on the same images."""
-        return self.row["images_digest"], self.row["split"], self.evaluate, self.row.get("absent_pairs") or 0
+        row = self.row
+        return row["images_digest"], row["split"], self.evaluate, row["continues"], row["absent_pairs"] or 0
 
     def value(self, metric: Metric) -> float | None:
         if not self.finished:

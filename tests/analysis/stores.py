@@ -81,7 +81,7 @@ class Store:
 
 
 def add_grid(store):
-    """Average accuracy, by seed, with memory 200: 70 72 74 at δ 0.5; 80 83 86 at 0.7; 81 80 85 at 0.9. Memory 50: 10 less."""
+    """`averages` holds each seed's average accuracy with memory 200. Memory 50 gives 10 less."""
     averages = {0.5: (70, 72, 74), 0.7: (80, 83, 86), 0.9: (81, 80, 85)}
     trials = [
         store.trial({"mixture.delta": delta, "memory.size": size}, [value - loss + 5, value - loss - 5], seed)
@@ -118,7 +118,7 @@ def add_search(store, trials=20, with_memory=False):
         params["mixture.lambda_shape"] = ("linear", "cosine")[number % 2]
         value = 80 - 50 * abs(params["mixture.delta"] - 0.8)
         costs = [float(random.integers(10, 500))] if with_memory else []
-        params |= {"memory.size": int(size) for size in costs}
+        params |= {"memory.size": int(costs[0])} if costs else {}
         outcome = {"curve": [value + 2, value], "values": [value, *costs]} if number else {"curve": [99.0]}
         accuracy, status = ([value + 2, value - 2], "finished") if number else ([99.0], "pruned")
         rows.append(store.trial(params, accuracy, 1, status, {"evaluate": "validation"}, role="trial", **outcome))

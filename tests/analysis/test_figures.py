@@ -4,7 +4,9 @@ import pyarrow as pa
 import pytest
 
 from dail_analysis import Analysis
+from dail_analysis.cells import Cells
 from dail_analysis.figures.dendrogram import dendrogram
+from dail_analysis.figures.run import matrix
 from dail_analysis.page.sections import chapter
 from dail_analysis.search import Search
 from tests.analysis.stores import add_search
@@ -108,3 +110,11 @@ def test_the_summary_is_computed(analysis):
     assert "memory size moves average accuracy by 10.00 points" in said[3][1]
     assert said[4] == ("Failed", "1 run (δ = 1.1, memory size = 50): <b>diverged</b>")
     assert "1 pruned" in json.dumps([s.text for s in chapter(analysis.find_sweeps("search")[0]).statements])
+
+
+def test_the_matrix_lists_classes_in_one_order_under_every_domain(analysis, run):
+    """Plotly misplaces a heat map's columns otherwise. Class a is missing from the first domain."""
+    pairs = {"class": ["c", "a", "b", "b"], "domain": ["x", "y", "x", "y"]}
+    counts = {"session": [1] * 4, "correct": [1, 2, 3, 4], "test_images": [10] * 4, "exemplars": [0] * 4}
+    [drawn] = matrix(analysis.runs[run], Cells.of(pa.table(pairs | counts)))["data"]
+    assert (drawn["x"], drawn["z"]) == ([["x", "x", "y", "y"], ["c", "b", "b", "a"]], [[10, 30, 40, 20]])

@@ -141,3 +141,15 @@ def test_a_setting_that_changed_its_type_leaves_the_store_readable(store):
         row = pa.table({"run_id": [run_id], "method.options.x": [value]})
         write_record(store.files, "runs", run_id, {"runs": row}, final=True)
     assert Results(store.path).runs["method.options.x"].to_pylist() == ["true", "soft"]
+
+
+def test_the_mixture_is_paired_with_its_own_baseline(store):
+    results = {(False, 20): 40, (False, 80): 60, (True, 20): 47, (True, 80): 62}
+    trials = [
+        store.trial({"mixture.enabled": on, "memory.size": size}, [value]) for (on, size), value in results.items()
+    ]
+    store.sweep("grid", "grid", trials)
+    assert [(row["Minus"], row["Avg"]) for row in Analysis(store.path).difference_table().records()[1:]] == [
+        ("DER (memory size = 20)", 7),
+        ("DER (memory size = 80)", 2),
+    ]

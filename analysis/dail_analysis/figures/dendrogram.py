@@ -44,7 +44,7 @@ def dendrogram(run: Run, linkage: pa.Table) -> Spec:
     cut = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": delta, "y1": delta, "name": f"δ = {delta:g}"}
     return figure(
         (trace | {"type": "scatter", "mode": "lines", "hoverinfo": "y"} for trace in (below, above)),
-        axis(f"{leaves} components in use, reduced to {kept}", showticklabels=False),
+        axis(f"{leaves} components in use, reduced to {kept}", showticklabels=False, range=[0.3, leaves + 0.7]),
         axis("Distance between means", range=[0, 1.08 * max(delta, *distance)]),
         shapes=[cut | {"line": {"color": INK, "width": 1, "dash": "dash"}, "showlegend": True}],
         showlegend=True,

@@ -58,13 +58,18 @@ def memory(run: Run, cells: Cells) -> Spec:
 
 def matrix(run: Run, cells: Cells) -> Spec:
     """Accuracy for each session, class and domain."""
-    classes, domains = list(map(plain, cells.classes)), list(map(plain, cells.domains))
-    labels = [[classes[i] for i in cells.pair_class.tolist()], [domains[i] for i in cells.pair_domain.tolist()]]
-    if len(domains) < len(classes):
-        labels.reverse()
+    levels = [(cells.pair_class, cells.classes), (cells.pair_domain, cells.domains)]
+    levels.sort(key=lambda level: len(level[1]))
+    (outer, _), (inner, _) = levels
+    # Plotly orders the inner labels by their first appearance, and misplaces columns that are in another order.
+    order = np.lexsort((inner, outer))
+    first_seen = np.unique(inner[order], return_index=True)[1]
+    order = np.lexsort((first_seen[inner], outer))
+    labels = [np.array(list(map(plain, names)))[places[order]].tolist() for places, names in levels]
     x = {"type": "multicategory", "tickfont": {"size": 10}, "dividercolor": "#c3cad3"}
-    drawn = _heat_map(run, numbers(cells.accuracy, 1), f"Accuracy ({run.evaluate}, %)", x, [])
+    drawn = _heat_map(run, numbers(cells.accuracy[:, order], 1), f"Accuracy ({run.evaluate}, %)", x, [])
     drawn["data"][0] |= {"x": labels, "zmin": 0, "zmax": 100}
+    drawn["layout"]["height"] += 6 * min(30, max(map(len, labels[1])))
     return drawn
 
 
@@ -95,7 +100,7 @@ def losses(run: Run, epochs: pa.Table, most_points: int = MOST_EPOCHS) -> Spec:
     if epochs["lambda"].null_count < len(epochs):
         traces.append(line("λ (right axis)", "lambda", color=MUTED, dash="dot") | {"yaxis": "y2"})
     title = "Session" if len(sample) == last else f"Session ({len(sample)} of each one's {last} epochs)"
-    right = axis("λ", overlaying="y", side="right", showgrid=False, rangemode="tozero")
+    right = axis("λ", overlaying="y", side="right", showgrid=False, rangemode="tozero", tickmode="auto")
     x_axis = style.session_axis(len(run.sessions)) | axis(title)
     return figure(traces, x_axis, axis("Weighted loss", rangemode="tozero"), yaxis2=right, showlegend=True)
 

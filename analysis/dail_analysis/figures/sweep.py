@@ -13,6 +13,7 @@ from dail_analysis.statistics import estimate
 from dail_analysis.tables import Column
 
 MOST_LINES = 6
+MOST_ROWS = 16
 
 
 def sensitivity_figure(study: Sensitivity, metric: Metric) -> Spec:
@@ -94,7 +95,7 @@ def heat_map_lines(study: Sensitivity, across: str) -> list[Line]:
 
 
 def comparison_figure(comparison: Comparison, task: str, metric: Metric) -> Spec:
-    points = {name: point for name, point in comparison.column(task).items() if point.estimate(metric)}
+    points = {name: point for name, point in comparison.leading(task, MOST_ROWS).items() if point.estimate(metric)}
     traces: list[Spec] = []
     for (name, point), stroke in zip(points.items(), style.strokes([p.first for p in points.values()]), strict=True):
         traces += _estimates([point], [plain(name)], [name], metric, stroke, "x")

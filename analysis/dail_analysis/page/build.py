@@ -38,7 +38,7 @@ def build_page(analysis: Analysis, sweep: str | None, details: Sequence[str], *,
     )
     return templates.get_template("report.html").render(
         title=sweeps[0].name if len(sweeps) == 1 else file_name(analysis.results.files.location),
-        size=f"{count(len(runs), 'run')}",
+        size=count(len(runs), "run"),
         statuses=Counter(run.row["status"] for run in runs).most_common(),
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         version=__version__,

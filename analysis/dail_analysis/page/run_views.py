@@ -58,10 +58,11 @@ def _heading(run: Run) -> dict[str, object]:
     row = run.row
     split = f"{run.source} {file_name(run.settings['data.split'])}"
     status = f"{row['status']}, {row['sessions_done']} of {row['sessions_planned']} sessions"
-    if absent := row.get("absent_pairs"):
+    if absent := row["absent_pairs"]:
         status += f"; {absent} earlier pairs had no images to be tested on"
-    provenance = ("code", "images_digest", "device", "hardware", "threads", "dail_version", "torch_version")
+    provenance = ("device", "hardware", "threads", "dail_version", "torch_version")
     facts = {**run.settings, **{name: row[name] for name in provenance if row[name] is not None}}
+    facts |= {"code": row["code"][:12], "images": row["images_digest"][:12]}
     return {
         "method": run.method,
         "seed": row["seed"],

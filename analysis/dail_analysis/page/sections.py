@@ -94,12 +94,11 @@ def _comparison(comparison: Comparison) -> Section:
     )
     panels = [Panel("", tables, wide=True)]
     for task in comparison.tasks[:MOST_CHOICES]:
-        column = comparison.column(task)
-        figures = {m.title: of_sweep.comparison_figure(comparison, task, m) for m in measured(list(column.values()))}
-        leading = sorted(column, key=lambda row: -column[row].score(AVERAGE))[:MOST_CHOICES]
-        curves = of_sweep.accuracy_by_session({row: point for row, point in column.items() if row in leading})
-        note = f"The best {len(leading)} of {len(column)} rows." if len(leading) < len(column) else ""
-        panels += Panel(task, figures, AVERAGE.title), single(f"{task}: accuracy by session", curves, note=note)
+        shown, total = comparison.leading(task, of_sweep.MOST_ROWS), len(comparison.column(task))
+        figures = {m.title: of_sweep.comparison_figure(comparison, task, m) for m in measured(list(shown.values()))}
+        note = f"The best {len(shown)} of {total} rows." if len(shown) < total else ""
+        panels.append(Panel(task, figures, AVERAGE.title, note=note))
+        panels.append(single(f"{task}: accuracy by session", of_sweep.accuracy_by_session(shown), note=note))
     if (default := difference_table(comparison)).rows:
         others = {f"from {row}": difference_table(comparison, row) for row in comparison.rows[:MOST_CHOICES]}
         panels.append(Panel("Paired differences", {"from each row's baseline": default} | others, wide=True))

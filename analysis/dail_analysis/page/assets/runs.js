@@ -48,7 +48,7 @@ function reproduction(run) {
     "div",
     { className: "card" },
     element("div", { className: "bar" }, element("h3", {}, "Reproduce this run"), copy),
-    element("pre", { className: "command" }, run.command),
+    element("pre", { className: "command" }, run.command.split(/( )/).map((word) => element("span", {}, word))),
     element("dl", { className: "facts" }, facts),
   );
 }
