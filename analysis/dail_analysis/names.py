@@ -26,7 +26,9 @@ def short_name(setting: str) -> str:
 
 
 def full_name(setting: str) -> str:
-    return f"{_SHORT[setting]} ({setting})" if setting in _SHORT else setting
+    """A symbol is followed by the setting that it stands for."""
+    short = short_name(setting)
+    return short if short.replace(" ", ".") == setting else f"{short} ({setting})"
 
 
 def value_text(value: object) -> str:

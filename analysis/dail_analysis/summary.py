@@ -95,7 +95,7 @@ def _effects(studies: Sequence[Sensitivity]) -> Iterator[Statement]:
         worst = min(line.points, key=lambda point: point.score(AVERAGE))
         spread = best.score(AVERAGE) - worst.score(AVERAGE)
         low, high = (value_text(point.params[study.setting]) for point in (worst, best))
-        text = f"{short_name(study.setting)} "
+        text = f"Changing {short_name(study.setting)} "
         if spread:
             text += f"moves average accuracy by {spread:.2f} points, from its worst at {low} to its best at {high}"
         else:
@@ -108,7 +108,7 @@ def _effects(studies: Sequence[Sensitivity]) -> Iterator[Statement]:
         elif all(len(seeds & point.by_seed(AVERAGE).keys()) > 1 for point in line.points):
             text += " Every other value is clearly worse."
         else:
-            text += " There are too few seeds to tell this from noise."
+            text += " Too few seeds for an interval."
         effects.append((spread, Statement("What matters", text)))
     yield from (statement for _, statement in sorted(effects, key=lambda effect: -effect[0]))
 

@@ -27,7 +27,7 @@ def opened(full_store, tmp_path_factory):
         page = playwright.chromium.launch(executable_path=chromium, args=OFFLINE).new_page()
         page.set_default_timeout(PATIENCE_MS)
         faults = []
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda sent: sent.url.startswith((address, "blob:", "data:")) or faults.append(sent.url))
         page.goto(address)
@@ -109,6 +109,12 @@ def test_runs_are_filtered_sorted_exported_and_overlaid(page):
     runs.get_by_role("searchbox").fill("failed")
     runs.get_by_role("cell", name="failed").click()
     expect(page.locator("dialog .error")).to_have_text("<b>diverged</b>")
+
+
+def test_every_figure_is_drawn(page):
+    for plot in page.locator("main .plot").all():
+        plot.scroll_into_view_if_needed()
+        expect(plot.locator(".cartesianlayer .trace, .hm").first).to_be_attached()
 
 
 def test_a_box_on_the_parallel_coordinates_narrows_the_trials(page):

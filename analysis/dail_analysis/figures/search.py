@@ -50,7 +50,9 @@ def contour(search: Search, first: str, second: str) -> Spec:
         [style.place(on, trial.params[name]) for trial in search.finished] for on, name in ((x, first), (y, second))
     ]
     values = [trial.values[0] for trial in search.finished]
-    marker = {"color": values, "coloraxis": "coloraxis", "size": 9, "line": {"color": "white", "width": 1}}
+    bar = {"title": {"text": search.objectives[0], "side": "right"}, "thickness": 10, "outlinewidth": 0}
+    marker = {"color": values, "colorscale": style.SCALE, "colorbar": bar, "size": 9}
+    marker["line"] = {"color": "white", "width": 1}
     traces = [_trials(search.finished, places[0], places[1]) | {"marker": marker}]
     shares = np.column_stack([_shares(search, first), _shares(search, second)])
     if "category" not in (x["type"], y["type"]) and np.linalg.matrix_rank(shares - shares[0]) == 2:
@@ -63,9 +65,10 @@ def contour(search: Search, first: str, second: str) -> Spec:
             for on, at in zip((x, y), places, strict=True)
         ]
         surface = {"type": "contour", "x": spaced[0], "y": spaced[1], "z": style.numbers(heights, 2), "opacity": 0.6}
-        traces.insert(0, surface | {"coloraxis": "coloraxis", "line": {"width": 0}, "hoverinfo": "skip"})
-    bar = {"title": {"text": search.objectives[0], "side": "right"}, "thickness": 10, "outlinewidth": 0}
-    return figure(traces, x, y | {"showgrid": False}, coloraxis={"colorscale": style.SCALE, "colorbar": bar})
+        # The same range as the points, but not a shared colour axis: on that, Plotly never finishes drawing.
+        surface |= {"colorscale": style.SCALE, "zmin": min(values), "zmax": max(values), "showscale": False}
+        traces.insert(0, surface | {"line": {"width": 0}, "hoverinfo": "skip"})
+    return figure(traces, x, y | {"showgrid": False})
 
 
 def parallel_coordinates(search: Search) -> Spec:

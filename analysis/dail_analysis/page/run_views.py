@@ -1,6 +1,7 @@
 """The view of each run, packed on its own so that the page unpacks only those that are opened."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 
@@ -22,36 +23,36 @@ from dail_core.store.reader import Results
 TREES_IN_ALL = 1000
 EPOCHS_IN_ALL = 60_000
 
-_READ_AT_ONCE = 100
+_READ_AT_ONCE = 50
 _MOST_SEEDS_LINKED = 20
 
 
 def run_views(results: Results, runs: Sequence[Run], detailed: Collection[Run], *, thumbnails: bool) -> dict[str, str]:
     siblings, differing = group(runs, lambda run: run.identity), varying([run.settings for run in runs])
+    differing = [name for name in differing if name not in ("method.name", "mixture.enabled")]
     differing = [name for name in differing if len({run.settings.get(name) for run in runs} - {None}) > 1]
-    views = {}
-    for run, cells, epochs, merges in _with_rows(results, runs):
-        panels = (
-            _panels(run, Cells.of(cells), epochs, merges, 1 if run in detailed else len(runs)) if run.sessions else []
-        )
+
+    def view(run: Run, cells: pa.Table, epochs: pa.Table, merges: pa.Table) -> str:
+        sharing = 1 if run in detailed else len(runs)
+        panels = _panels(run, Cells.of(cells), epochs, merges, sharing) if run.sessions else []
         if run in detailed:
             panels += _details(results, run, thumbnails=thumbnails)
         elif run.sessions:
             how = f"dail report --details {run.id} adds t-SNE and every dendrogram for this run."
             panels.append(single("t-SNE", {"message": how}, wide=True))
-        own = {name: run.settings[name] for name in differing if name in run.settings and name != "method.name"}
+        own = {name: run.settings[name] for name in differing if name in run.settings}
         seeds = [[other.row["seed"], other.id] for other in siblings[run.identity][:_MOST_SEEDS_LINKED]]
-        views[run.id] = pack(panels, **_heading(run), setting=describe(own), seeds=sorted(seeds))
-    return views
+        return pack(panels, **_heading(run), setting=describe(own), seeds=sorted(seeds))
 
+    def views(batch: Sequence[Run]) -> dict[str, str]:
+        tables = [results.by_run(name, (run.id for run in batch)) for name in ("cells", "epochs", "merges")]
+        return {run.id: view(run, *(table[run.id] for table in tables)) for run in batch}
 
-def _with_rows(results: Results, runs: Sequence[Run]) -> Iterator[tuple[Run, pa.Table, pa.Table, pa.Table]]:
-    for start in range(0, len(runs), _READ_AT_ONCE):
-        batch = runs[start : start + _READ_AT_ONCE]
-        cells, epochs, merges = (
-            results.by_run(name, (run.id for run in batch)) for name in ("cells", "epochs", "merges")
-        )
-        yield from ((run, cells[run.id], epochs[run.id], merges[run.id]) for run in batch)
+    # Reading and t-SNE leave the interpreter free, so they overlap with another batch's figures.
+    ordered = sorted(runs, key=lambda run: run not in detailed)
+    with ThreadPoolExecutor(3) as pool:
+        batches = pool.map(views, (ordered[n : n + _READ_AT_ONCE] for n in range(0, len(runs), _READ_AT_ONCE)))
+        return {run_id: packed for batch in batches for run_id, packed in batch.items()}
 
 
 def _heading(run: Run) -> dict[str, object]:

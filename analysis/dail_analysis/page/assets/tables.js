@@ -47,7 +47,7 @@ function rowElement(row, numeric, chooseRuns) {
 function showTable(table, body, tools, chooseRuns) {
   const rows = table.rows.map((row, place) => ({ ...row, place }));
   const state = { order: () => 0, runs: null, limit: ROWS_AT_ONCE };
-  const hint = "Filter, such as: finished, avg > 80";
+  const hint = "Filter, such as: avg > 80";
   const search = element("input", { type: "search", placeholder: hint, ariaLabel: "Filter rows", oninput: refresh });
   const [tbody, tally] = [element("tbody"), element("p", { className: "muted tally" })];
 
