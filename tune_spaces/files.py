@@ -42,7 +42,7 @@ class _SweepFile(BaseModel):
 
 def load_space(
     source: SpaceSource,
-    flags: Flat | None = None,
+    flags: Mapping[str, Any] | None = None,
     *,
     base: str | os.PathLike[str] | None = None,
     seeds: list[int] | None = None,

@@ -31,7 +31,7 @@ class Study:
         self.optuna = optuna.create_study(
             study_name=study_name(sweep),
             storage=storage,
-            directions=[f"{direction}imize" for direction in objectives.values()],
+            directions=["maximize" if direction == "max" else "minimize" for direction in objectives.values()],
             sampler=optuna.samplers.TPESampler(seed=seed),
             pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=FIRST_RUNG, reduction_factor=KEEP_ONE_IN),
         )

@@ -18,6 +18,7 @@ from dail_core.runs.stage import Source, Stage
 from dail_core.settings.data import DataSettings
 
 BYTES_IN_A_PIECE = 16 * 2**20
+_PACED: dict[str, Any] = {"_generator_backpressure_num_objects": 2}
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,13 @@ def _copy_of(settings: DataSettings, evaluate: str, home: str) -> Stream:
     """One worker of the node fetches the pixels while the others wait, and later sweeps find them there."""
     at_home: dict[str, Any] = {"num_cpus": 0, "label_selector": on_node(home)}
     describe: Any = ray.remote(**at_home)(_without_pixels)
-    stream: Stream
-    stream, name = ray.get(describe.remote(settings, evaluate))
+    described: tuple[Stream, str] = ray.get(describe.remote(settings, evaluate))
+    stream, name = described
     path = cache_folder() / "copies" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            send: Any = ray.remote(**at_home, _generator_backpressure_num_objects=2)(_pieces)
+            send: Any = ray.remote(_pieces).options(**at_home, **_PACED)
             with (draft := path.with_suffix(".draft")).open("wb") as file:
                 for piece in send.remote(settings, evaluate, name):
                     file.write(ray.get(piece).data)

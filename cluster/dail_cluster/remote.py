@@ -55,7 +55,7 @@ def open_pool(files: Files, share: Share, widths: Sequence[int]) -> Iterator[Poo
     share.check(max(widths))
     check_store(files, share)
     capacity = share.capacity()
-    actor: Any = ray.remote(num_cpus=0, max_concurrency=MOST_CALLS, label_selector=on_this_node())(LaneBroker)
+    actor: Any = ray.remote(LaneBroker).options(num_cpus=0, max_concurrency=MOST_CALLS, label_selector=on_this_node())
     # Train and Tune each want a folder, though nothing that matters is kept there.
     with tempfile.TemporaryDirectory(prefix="dail-", ignore_cleanup_errors=True) as scratch:
         broker = actor.remote(files.location, share, capacity, scratch)
