@@ -25,7 +25,7 @@ from dail_core.parts import built_in
 from dail_core.session import Batch, Session
 from dail_core.settings import Settings
 from dail_core.training.batches import batch_sizes
-from dail_core.training.schedule import learning_rate
+from dail_core.training.schedule import learning_rate, passes
 
 
 class Images(Dataset[tuple[Tensor, int]]):
@@ -116,7 +116,7 @@ class PlainRun:
         order = Order(len(pixels), train.batch_size, session)
         loader = self.loader(pixels, self.settings.data.augment, order)
 
-        for order.epoch in range(train.passes):
+        for order.epoch in range(passes(train)):
             components = self.head.start_epoch(session, order.epoch, features)
             extractor.train()
             sums: dict[str, Tensor] = {}

@@ -6,6 +6,7 @@ import io
 import json
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 
 from dail.commands import COMMANDS, Outcome
@@ -24,6 +25,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         outcome = _failure(str(error), 2 if isinstance(error, BadInput) else 1)
     except KeyboardInterrupt:
         outcome = _failure("Interrupted. Finished work is kept: run the same command again to resume.", 130)
+    except Exception as error:
+        traceback.print_exc()
+        outcome = _failure(f"{type(error).__name__}: {error}", 1)
     if text := json.dumps(outcome.data, default=str) if "--json" in words else outcome.text:
         print(text)
     return outcome.status

@@ -12,6 +12,7 @@ from dail_core.heads import vmf
 from dail_core.heads.base import Features, Grouping, Head
 from dail_core.session import Batch, Session
 from dail_core.settings.mixture import MixtureSettings
+from dail_core.training.schedule import passes
 
 # A normalised vector turns at a rate of 1 / length². Means that have far to go start a session at this length.
 NIMBLE_LENGTH = 0.2
@@ -77,7 +78,7 @@ class MixtureHead(Head):
         mixture, train = self.settings, session.settings.train
         warmup = 0 if mixture.lambda_shape == "constant" else mixture.lambda_warmup
         weight = mixture.lambda_max * vmf.lambda_share(
-            epoch * train.epochs / train.passes, warmup, mixture.lambda_shape
+            epoch * train.epochs / passes(train), warmup, mixture.lambda_shape
         )
         self.intra_weight.fill_(weight)
         if weight == 0 or self.assigns_in_step:

@@ -37,7 +37,7 @@ class Frozen:
         self.dtype, self.width = dtype, extractor.width
         self.parameter_count = sum(parameter.numel() for parameter in extractor.parameters())
         self.digest = digest
-        """Of its stored weights, if it has been stored."""
+        """Of its stored weights and their architecture, if it has been stored."""
 
     @torch.no_grad()
     def __call__(self, inputs: Tensor, view: View = features_of) -> Tensor:

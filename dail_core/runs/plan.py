@@ -12,6 +12,7 @@ from dail_core.settings import Settings, StageKind
 from dail_core.settings.run import PLACES
 from dail_core.store.stages import Row
 from dail_core.store.state import State
+from dail_core.training.schedule import passes
 
 RUN_ID_LENGTH = 12
 
@@ -86,7 +87,7 @@ class Run:
         incoming = [len(session.train) for session in self.stream.sessions]
         earlier = accumulate(incoming, initial=self.earlier.tables["sessions"][-1]["exemplars"] if self.earlier else 0)
         return [
-            self.settings.train.passes * (new + min(old, self.settings.memory.size))
+            passes(self.settings.train) * (new + min(old, self.settings.memory.size))
             for new, old in zip(incoming, earlier, strict=False)
         ]
 

@@ -8,8 +8,6 @@ from dail_core.settings.section import EVERY_STAGE, FIT, Needs, Section
 
 PAPER_RECIPE = Needs('train.recipe = "paper"', lambda run: run.train.recipe == "paper")
 
-FAST_DIVISOR = 4
-
 
 class TrainSettings(Section):
     recipe: Annotated[Literal["paper", "fast"], FIT] = "paper"
@@ -44,8 +42,3 @@ class TrainSettings(Section):
 
     workers: Annotated[int, Field(ge=1, le=256), EVERY_STAGE] = 1
     """Ray Train workers that share each batch of this run."""
-
-    @property
-    def passes(self) -> int:
-        """The epochs that are really run."""
-        return self.epochs if self.recipe == "paper" else -(-self.epochs // FAST_DIVISOR)

@@ -6,13 +6,10 @@ import zipfile
 from collections import defaultdict
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from dail_core.errors import BadInput, DamagedFile
 from dail_core.store.files import FORMAT_VERSION, MARKER, Files, Location
-from dail_core.store.records import owner_of, read_heads, tables_under, versions, write_record
-from dail_core.store.schema import COLUMNS
+from dail_core.store.records import delete_record, index_record, owner_of, read_heads, tables_under, versions
+from dail_core.store.schema import COLUMNS, RUN_TABLES
 
 HEADS = ("runs", "trials", "sweeps")
 _MEMBER = re.compile(rf"tables/({'|'.join(COLUMNS)})/([\w-]+\.[01]\.[0-9a-f]+\.parquet)")
@@ -37,29 +34,36 @@ def pack(store: Location, archive: Path) -> int:
 
 
 def merge(archive: Path, store: Location) -> int:
-    """Adds what the store lacks, or has only unfinished, and returns the number of such runs."""
+    """Adds what the store lacks, or has only in an earlier state, and returns the number of such runs."""
     records = _unpack(archive)
     files, added = Files(store, create=True), 0
     for head in HEADS:
         present = versions(files, head)
         for name, tables in records.items():
-            owner, is_final = owner_of(name), name.split(".")[1] == "1"
-            own = present.get(owner, [])
-            if head in tables and (not own or (is_final and own[0].split(".")[1] == "0")):
-                write_record(files, head, owner, tables, final=is_final, replaces=own)
-                added += head == "runs"
+            own = present.get(owner_of(name), [])
+            # A finished run stays, since only this store has its weights. Otherwise names sort by rank, then time.
+            if head not in tables or (own and (own[0] >= name or own[0].split(".")[1] == "1")):
+                continue
+            index_record(files, head, name)
+            for table in (*tables_under(head), head):
+                files.write(f"tables/{table}/{name}", tables[table])
+            for older in own:
+                delete_record(files, head, older)
+            added += head == "runs"
     return added
 
 
-def _unpack(archive: Path) -> dict[str, dict[str, pa.Table]]:
+def _unpack(archive: Path) -> dict[str, dict[str, bytes]]:
     """Reads all of it first, so that a damaged file changes nothing."""
-    records: dict[str, dict[str, pa.Table]] = defaultdict(dict)
+    records: dict[str, dict[str, bytes]] = defaultdict(dict)
     try:
         with zipfile.ZipFile(archive) as packed:
             if (version := json.loads(packed.read(MARKER))["format"]) > FORMAT_VERSION:
                 raise BadInput(f"it has format {version}, which needs a newer dail")
             for member in filter(None, map(_MEMBER.fullmatch, packed.namelist())):
-                records[member[2]][member[1]] = pq.read_table(pa.BufferReader(packed.read(member[0])))
+                records[member[2]][member[1]] = packed.read(member[0])
+        if any("runs" in tables and len(tables) <= len(RUN_TABLES) for tables in records.values()):
+            raise BadInput("some of a run's tables are missing")
     except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
         raise BadInput(f"{archive} cannot be merged: {error}. Give a file that `dail pack` wrote.") from None
     return records

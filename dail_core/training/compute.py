@@ -67,6 +67,7 @@ def _own_torch_state(device: str, threads: int | None) -> Iterator[None]:
     gpus = [torch.cuda.current_device()] if device == "cuda" else []
     if gpus:
         torch.backends.cudnn.benchmark = True
+        torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
     try:
         with torch.random.fork_rng(gpus), torch.enable_grad():

@@ -30,8 +30,7 @@ def stored_features(networks: Sequence[Frozen], inputs: Inputs) -> Tensor:
 
 def _cached(network: Frozen, inputs: Inputs) -> Tensor:
     assert network.digest is not None
-    preprocessing = (*inputs.mean.flatten().tolist(), *inputs.std.flatten().tolist())
-    key = (network.digest, preprocessing, inputs.device.type, network.dtype, torch.get_num_threads())
+    key = (network.digest, inputs.device.type, network.dtype, torch.get_num_threads())
     ids, features = _cache.pop(key, (inputs.ids[:0], torch.empty(0, network.width)))
     unseen = np.flatnonzero(~np.isin(inputs.ids, ids))
     if len(unseen):

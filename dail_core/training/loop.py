@@ -12,7 +12,7 @@ from dail_core.store.stages import Row
 from dail_core.training.batches import Batches
 from dail_core.training.checkpoints import Checkpoints
 from dail_core.training.graphs import Replayed
-from dail_core.training.schedule import learning_rate
+from dail_core.training.schedule import learning_rate, passes
 from dail_core.training.step import Step
 
 
@@ -27,7 +27,7 @@ def optimise(
     take_step = Replayed(step) if train.cuda_graphs and can_replay else step
 
     rows = checkpoints.restore(step.state())
-    for epoch in range(len(rows), train.passes):
+    for epoch in range(len(rows), passes(train)):
         started = time.perf_counter()
         components = model.head.start_epoch(session, epoch, features)
         team.follow_first([components])

@@ -8,6 +8,7 @@ import torch
 from dail_core import plugins
 from dail_core.data.images import Integers
 from dail_core.errors import DailError
+from dail_core.hashing import digest
 from dail_core.heads.base import Head
 from dail_core.heads.mixture import MixtureHead
 from dail_core.methods.base import Method
@@ -94,7 +95,9 @@ class Workbench:
 
     def frozen_extractors(self) -> list[Frozen]:
         blobs = self.parent.extractors if self.parent else ()
-        return [Frozen(self.extractor(blob), self.dtype, blob.digest) for blob in blobs]
+        return [
+            Frozen(self.extractor(blob), self.dtype, digest(blob.digest, vars(self.architecture))) for blob in blobs
+        ]
 
     def _inputs(self, rows: Integers, memory: Exemplars) -> Inputs:
         parts = [(self.images.pixels, rows), (memory.pixels, np.arange(len(memory.ids)))]

@@ -10,7 +10,10 @@ import dail
 from dail_core.code import source_digest
 from dail_core.errors import BadInput
 from dail_core.runs import stage
+from dail_core.store.files import Files
 from dail_core.store.packing import merge, pack
+from dail_core.store.records import write_record
+from dail_core.store.schema import make_table
 from tests.support import TINY
 
 SETTINGS = TINY | {"data.sessions": 2}
@@ -89,6 +92,18 @@ def test_packed_results_merge_whole_and_once(store, tmp_path):
     for table in ("runs", "sessions", "cells", "epochs", "components", "embeddings"):
         assert getattr(dail.load(tmp_path / "other"), table) == getattr(dail.load(store), table)
     assert not (tmp_path / "other" / "blobs").exists()
+
+
+def test_merging_a_later_pack_brings_a_sweep_up_to_date(tmp_path):
+    files = Files(tmp_path / "cluster", create=True)
+    for status in ("running", "finished"):
+        write_record(files, "sweeps", "a1", {"sweeps": make_table("sweeps", [{"status": status}])}, final=False)
+        pack(files.location, tmp_path / f"{status}.zip")
+
+    for status in ("running", "finished", "running"):
+        merge(tmp_path / f"{status}.zip", tmp_path / "laptop")
+
+    assert dail.load(tmp_path / "laptop").sweeps["status"].to_pylist() == ["finished"]
 
 
 def test_packing_overwrites_nothing_and_merging_takes_only_a_pack(store, tmp_path):
