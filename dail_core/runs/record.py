@@ -79,6 +79,7 @@ class RunRecord:
             "split": json.dumps(split + [session.pairs for session in run.stream.sessions]),
             "code": code.shared,
             "method_code": code.method,
+            "backbone_code": code.backbone or None,
             "device": run.backend.device,
             "precision": run.backend.precision(run.settings.train.precision),
             "dail_version": __version__,

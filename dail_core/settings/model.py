@@ -28,10 +28,10 @@ class ModelSettings(Pluggable):
     input_size: Annotated[Annotated[int, Field(ge=16, le=1024)] | None, EVERY_STAGE, PRETRAINED] = None
     """The side to which images are scaled for the pretrained network. Unset: the side it was trained at."""
 
-    hidden: Annotated[int, Field(ge=1, le=16384), EVERY_STAGE, PRETRAINED, FROZEN] = 512
+    hidden: Annotated[int, Field(ge=1, le=16384), EVERY_STAGE, PRETRAINED, FROZEN] = 256
     """Our choice: the width of the first layer on top of a frozen network."""
 
-    width: Annotated[int, Field(ge=2, le=16384), EVERY_STAGE, PRETRAINED, FROZEN] = 128
+    width: Annotated[int, Field(ge=2, le=16384), EVERY_STAGE, PRETRAINED, FROZEN] = 64
     """Our choice: the width of the second layer, whose output the head takes as features."""
 
     @property
