@@ -42,7 +42,7 @@ def options_of(part: type) -> type[Section]:
             name: (kind, getattr(part, name))
             for parent in own
             for name, kind in inspect.get_annotations(parent, eval_str=True).items()
-            if hasattr(part, name) and name not in taken and name[0] != "_" and get_origin(kind) is not ClassVar
+            if hasattr(part, name) and name not in taken and name[0] != "_" and not _is_class_variable(kind)
         }
         return create_model(part.__name__, __base__=Section, **fields)
     except (PydanticUserError, NameError) as error:
@@ -54,7 +54,7 @@ def options_of(part: type) -> type[Section]:
 
 def load(plugin: Plugin, base: type[Part], options: Mapping[str, Any]) -> type[Part]:
     """The class, with the run's values in place of its defaults."""
-    part = classes_in(plugin.source, plugin.path, base)[plugin.name]
+    part: type = classes_in(plugin.source, plugin.path, base)[plugin.name]
     return type(plugin.name, (part,), dict(options_of(part).model_validate_json(json.dumps(options))))
 
 
@@ -67,6 +67,10 @@ def plugin_digest(plugin: Plugin) -> str:
 
 def text_digest(source: str) -> str:
     return source_digest(ast.parse(source))
+
+
+def _is_class_variable(annotation: object) -> bool:
+    return ClassVar in (annotation, get_origin(annotation))
 
 
 @functools.lru_cache(maxsize=64)

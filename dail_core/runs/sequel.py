@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dail_core.data.cache import cache_folder
+from dail_core.data.formats import BENCHMARKS
 from dail_core.data.images import NO_DOMAIN, ImageSet, Integers, Pair
 from dail_core.data.stream import Session, Stream, open_stream
 from dail_core.errors import BadInput, DailError
@@ -89,12 +90,7 @@ def _open(data: DataSettings, evaluate: str, *, named: bool) -> Stream:
 def _old_holdouts(results: Results, row: Row, tested: set[Pair]) -> Iterator[tuple[ImageSet, Integers]]:
     """The held-out images of the run and of those that it continues, wherever its source is still as it was."""
     while True:
-        fields = {name: value for name in DataSettings.model_fields if (value := row.get(f"data.{name}")) is not None}
-        try:
-            stream = _open(DataSettings(**fields | _ONE_SESSION), row["evaluate"], named=bool(row.get("continues")))
-        except DailError:
-            pass
-        else:
+        if stream := _reopen(row):
             images, held = stream.images, stream.sessions[0].holdout
             known = np.isin(images.domain_names, [domain for _, domain in tested])[images.domains]
             # New images often arrive in a folder beside the old ones.
@@ -107,6 +103,18 @@ def _old_holdouts(results: Results, row: Row, tested: set[Pair]) -> Iterator[tup
             row = results.run(row["continues"])
         except BadInput:
             return
+
+
+def _reopen(row: Row) -> Stream | None:
+    """A benchmark that this machine lacks is not downloaded just for its test images."""
+    source = row["data.source"]
+    if source in BENCHMARKS and not (cache_folder() / "downloads" / source).is_dir():
+        return None
+    fields = {name: value for name in DataSettings.model_fields if (value := row.get(f"data.{name}")) is not None}
+    try:
+        return _open(DataSettings(**fields | _ONE_SESSION), row["evaluate"], named=bool(row.get("continues")))
+    except DailError:
+        return None
 
 
 def _digest_within(images: ImageSet, chosen: NDArray[np.bool_]) -> str:

@@ -6,6 +6,7 @@ from dail_core.settings.model import TIMM
 from dail_core.settings.run import Flat, Settings
 
 FINE_TUNING_LR = 0.01
+"""Our choice: a tenth of the rate for training from scratch."""
 LARGEST_DECODED_SIZE = 512
 _SOURCES_OF_SMALL_IMAGES = ("digits", "cifar100", "idigits")
 
