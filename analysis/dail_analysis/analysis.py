@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, TypeVar
 
-from dail_analysis import comparison, listing
+from dail_analysis import listing
 from dail_analysis.cells import Cells
+from dail_analysis.comparison import Comparison, comparison_table, comparisons, difference_table
 from dail_analysis.embeddings import project
 from dail_analysis.figures import dendrogram, embedding, style
 from dail_analysis.figures import run as of_run
@@ -62,10 +63,10 @@ class Analysis:
         for it in self.find_sweeps(sweep):
             if it.kind == "search":
                 tables.append(trial_table(search := Search(it), search.ranked[:10]))
-            for compared in comparison.comparisons(it):
+            for compared in comparisons(it):
                 tables += (
-                    comparison.comparison_table(compared, **options),
-                    comparison.difference_table(compared, **options),
+                    comparison_table(compared, **options),
+                    difference_table(compared, **options),
                 )
             tables += (sensitivity_table(study, **options) for study in sensitivities(it))
         return _some([table for table in tables if table.rows], "No run has finished yet. See `dail status`.")
@@ -86,10 +87,10 @@ class Analysis:
         )
 
     def comparison_table(self, sweep: str | None = None) -> Table:
-        return comparison.comparison_table(self._comparison(sweep)[0])
+        return comparison_table(self._comparison(sweep)[0])
 
     def difference_table(self, reference: str | None = None, sweep: str | None = None) -> Table:
-        return comparison.difference_table(self._comparison(sweep)[0], reference)
+        return difference_table(self._comparison(sweep)[0], reference)
 
     def comparison(
         self, split: str | None = None, metric: str = "average_accuracy", sweep: str | None = None
@@ -178,8 +179,8 @@ class Analysis:
         swept = ", ".join(dict.fromkeys(name for it in self.find_sweeps(sweep) for name in it.swept)) or "nothing"
         raise BadInput(f"setting = {setting!r}: no finished runs differ in it alone. The runs vary {swept}.")
 
-    def _comparison(self, sweep: str | None, split: str | None = None) -> "tuple[comparison.Comparison, str]":
-        found = [(it, task) for s in self.find_sweeps(sweep) for it in comparison.comparisons(s) for task in it.tasks]
+    def _comparison(self, sweep: str | None, split: str | None = None) -> tuple[Comparison, str]:
+        found = [(it, task) for s in self.find_sweeps(sweep) for it in comparisons(s) for task in it.tasks]
         fitting = [(it, task) for it, task in found if split in (None, task)]
         return _some(fitting, f"No finished runs compare methods{f' on the split {split!r}' if split else ''}.")[0]
 

@@ -69,7 +69,8 @@ class Search:
     def _study(self) -> "optuna.Study":
         import optuna
 
-        directions = ["maximize" if way == "max" else "minimize" for way in self.sweep.objectives.values()]
+        ways = optuna.study.StudyDirection
+        directions = [ways.MAXIMIZE if way == "max" else ways.MINIMIZE for way in self.sweep.objectives.values()]
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         study = optuna.create_study(directions=directions)

@@ -59,14 +59,16 @@ def _what_was_run(sweep: Sweep) -> str:
 
 def _best_points(sweep: Sweep) -> Iterator[Statement]:
     tasks = list(group(sweep.points, lambda point: point.first.task).values())
+    several = len({run.task for run in sweep.runs}) > 1
+    topic = "Best so far" if any(trial.status in ("queued", "running") for trial in sweep.trials) else "Best"
     for points in tasks[:MOST_LISTED]:
         best = max(points, key=lambda point: point.score(AVERAGE))
         run = best.first
         differing = [name for name in varying([p.params for p in points]) if name in run.settings]
         own = {name: best.params[name] for name in differing if name not in ("method.name", "mixture.enabled")}
         name = best.label or ", ".join(filter(None, [run.method, describe(own)]))
-        where = f"On {run.source} {file_name(run.settings['data.split'])}: " if len(tasks) > 1 else ""
-        yield Statement("Best" if len(points) > 1 else "Result", f"{where}{name}. {_scores(best)}", run.id)
+        where = f"On {run.source} {file_name(run.settings['data.split'])}: " if several else ""
+        yield Statement(topic if len(points) > 1 else "Result", f"{where}{name}. {_scores(best)}", run.id)
 
 
 def _scores(point: Point) -> str:

@@ -12,6 +12,7 @@ from dail_analysis.figures.style import INK, MUTED, Spec, axis, figure, numbers,
 from dail_analysis.runs import Run
 
 MOST_DOMAIN_LINES = 10
+MOST_LABELS = 100
 MOST_EPOCHS = 2000
 
 
@@ -47,8 +48,13 @@ def components(run: Run) -> Spec:
 def memory(run: Run, cells: Cells) -> Spec:
     kept, title = cells.by_domain(cells.exemplars), "Exemplars in memory"
     if len(cells.domains) > MOST_DOMAIN_LINES:
+        arrived = np.cumsum(kept + cells.by_domain(cells.tested), axis=0) > 0
         return _heat_map(
-            run, kept.astype(int).tolist(), title, style.category_axis("Domain", cells.domains), cells.domains
+            run,
+            numbers(np.where(arrived, kept, np.nan), 0),
+            title,
+            style.category_axis("Domain", cells.domains),
+            cells.domains,
         )
     traces = [_bars(name, kept[:, i].tolist(), style.category_colour(i)) for i, name in enumerate(cells.domains)]
     stacked = _by_session(run, traces, title)
@@ -66,10 +72,11 @@ def matrix(run: Run, cells: Cells) -> Spec:
     first_seen = np.unique(inner[order], return_index=True)[1]
     order = np.lexsort((first_seen[inner], outer))
     labels = [np.array(list(map(plain, names)))[places[order]].tolist() for places, names in levels]
-    x = {"type": "multicategory", "tickfont": {"size": 10}, "dividercolor": "#c3cad3"}
+    x: Spec = {"type": "multicategory", "tickfont": {"size": 10}, "dividercolor": "#c3cad3", "autotickangles": [0, 90]}
+    x |= {"dtick": 1} if len(order) <= MOST_LABELS else {}
     drawn = _heat_map(run, numbers(cells.accuracy[:, order], 1), f"Accuracy ({run.evaluate}, %)", x, [])
     drawn["data"][0] |= {"x": labels, "zmin": 0, "zmax": 100}
-    drawn["layout"]["height"] += 6 * min(30, max(map(len, labels[1])))
+    drawn["layout"]["height"] += 8 * min(30, max(map(len, labels[1])))
     return drawn
 
 
@@ -123,9 +130,8 @@ def _by_session(run: Run, traces: list[Spec], title: str, **y_options: Any) -> S
 
 
 def _heat_map(run: Run, z: Any, title: str, x_axis: Mapping[str, Any], names: list[str]) -> Spec:
-    bar = {"title": {"text": title, "side": "right"}, "thickness": 10, "outlinewidth": 0}
     trace = {"type": "heatmap", "x": list(map(plain, names)), "y0": 1, "dy": 1, "z": z, "xgap": 1, "ygap": 1}
-    trace |= {"colorscale": style.SCALE, "colorbar": bar, "hoverongaps": False}
+    trace |= {"colorscale": style.SCALE, "colorbar": style.colour_bar(title), "hoverongaps": False}
     trace["hovertemplate"] = "%{x}<br>session %{y}: %{z}<extra></extra>"
     y_axis = style.session_axis(len(run.sessions)) | {"autorange": "reversed", "showgrid": False}
     return figure([trace], {**x_axis, "showline": False}, y_axis, height=340)

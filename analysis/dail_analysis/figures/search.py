@@ -32,7 +32,7 @@ def importance(search: Search) -> Spec:
     bars = {"type": "bar", "orientation": "h", "x": shares, "y": list(map(plain, names)), "marker": {"color": MUTED}}
     x = axis("Importance for validation accuracy (PED-ANOVA)", tickformat=".0%", showgrid=True)
     y = style.category_axis("", names, autorange="reversed", showgrid=False)
-    return figure([bars | {"texttemplate": "%{x:.0%}", "hoverinfo": "skip"}], x, y)
+    return figure([bars | {"texttemplate": "%{x:.0%}", "textangle": 0, "hoverinfo": "skip"}], x, y)
 
 
 def slice_of(search: Search, setting: str) -> Spec:
@@ -50,8 +50,7 @@ def contour(search: Search, first: str, second: str) -> Spec:
         [style.place(on, trial.params[name]) for trial in search.finished] for on, name in ((x, first), (y, second))
     ]
     values = [trial.values[0] for trial in search.finished]
-    bar = {"title": {"text": search.objectives[0], "side": "right"}, "thickness": 10, "outlinewidth": 0}
-    marker = {"color": values, "colorscale": style.SCALE, "colorbar": bar, "size": 9}
+    marker = {"color": values, "colorscale": style.SCALE, "colorbar": style.colour_bar(search.objectives[0]), "size": 9}
     marker["line"] = {"color": "white", "width": 1}
     traces = [_trials(search.finished, places[0], places[1]) | {"marker": marker}]
     shares = np.column_stack([_shares(search, first), _shares(search, second)])
@@ -76,7 +75,7 @@ def parallel_coordinates(search: Search) -> Spec:
     settings, trials = search.sweep.swept, search.finished
     values = np.array([trial.values[0] for trial in trials])
     heights = np.column_stack([*(_shares(search, setting) for setting in settings), _scaled(values)])
-    traces = []
+    traces: list[Spec] = []
     # One trace for each shade keeps a thousand trials quick to draw. The best lie on top.
     for colour, members in zip(_SHADES[::-1], np.array_split(np.argsort(-values), len(_SHADES)), strict=True):
         ends = [trials[member] for member in members for _ in range(len(settings) + 2)]

@@ -43,6 +43,7 @@ _AXIS = {
     "gridcolor": GRID,
     "zeroline": False,
     "automargin": True,
+    "ticklabelstandoff": 3,
     "title": {"standoff": 8, "font": {"color": MUTED, "size": 12}},
 }
 TEMPLATE = {
@@ -130,6 +131,11 @@ def strokes(runs: Sequence[Run]) -> list[Spec]:
         line = {"color": colour, "width": 2, "dash": "solid" if mixture else "dash"}
         styles.append({"line": line, "marker": {"color": colour, "size": 8, "symbol": symbol}})
     return styles
+
+
+def colour_bar(title: str) -> Spec:
+    heading = {"text": plain(title), "side": "right", "font": {"color": MUTED, "size": 12}}
+    return {"title": heading, "thickness": 10, "outlinewidth": 0}
 
 
 def error_bars(intervals: Sequence[float | None], colour: str) -> Spec:

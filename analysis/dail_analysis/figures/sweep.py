@@ -6,7 +6,7 @@ from dail_analysis.comparison import Comparison
 from dail_analysis.figures import style
 from dail_analysis.figures.style import INK, MUTED, Spec, axis, dots, figure, plain
 from dail_analysis.metrics import AVERAGE, Metric
-from dail_analysis.names import count, describe, full_name, in_order, short_name
+from dail_analysis.names import count, describe, full_name, in_order, is_number, short_name
 from dail_analysis.runs import Point, evaluated_on
 from dail_analysis.sensitivity import Line, Sensitivity
 from dail_analysis.statistics import estimate
@@ -50,7 +50,7 @@ def sensitivity_figure(study: Sensitivity, metric: Metric) -> Spec:
     )
     theirs = {point: value for point in study.points if (value := study.paper_value(point, metric)) is not None}
     mark("paper", theirs, {"symbol": "x", "size": 9, "color": INK})
-    shapes = [_base_line(style.place(x, value)) for value in study.values if study.is_base(value)]
+    shapes = [_base_line(style.place(x, value)) for value in _base_on_axis(study)]
     return figure(traces, x, axis(metric.axis(study.evaluate)), shapes=shapes, showlegend=True)
 
 
@@ -74,11 +74,7 @@ def heat_map(study: Sensitivity, across: str, metric: Metric) -> Spec:
         "hoverongaps": False,
         "customdata": [[point.first.id if point else None for point in row] for row in grid],
         "colorscale": style.SCALE,
-        "colorbar": {
-            "title": {"text": metric.axis(study.evaluate), "side": "right"},
-            "thickness": 10,
-            "outlinewidth": 0,
-        },
+        "colorbar": style.colour_bar(metric.axis(study.evaluate)),
         "xgap": 2,
         "ygap": 2,
     }
@@ -100,7 +96,7 @@ def comparison_figure(comparison: Comparison, task: str, metric: Metric) -> Spec
     for (name, point), stroke in zip(points.items(), style.strokes([p.first for p in points.values()]), strict=True):
         traces += _estimates([point], [plain(name)], [name], metric, stroke, "x")
     x = axis(metric.axis(evaluated_on(point.first for point in points.values())), showgrid=True)
-    y = style.category_axis("", points, autorange="reversed")
+    y = style.category_axis("", points, range=[len(points) - 0.5, -0.5])
     return figure(traces, x, y, height=max(320, 60 + 26 * len(points)))
 
 
@@ -147,6 +143,13 @@ def _hover(point: Point, name: str, metric: Metric) -> str:
     return (
         f"{plain(name)}<br>{Column('', metric.digits).text(point.estimate(metric))} ({count(len(point.runs), 'seed')})"
     )
+
+
+def _base_on_axis(study: Sensitivity) -> list[object]:
+    """The base value, if it is among the swept values or lies between them."""
+    base, values = study.sweep.base.get(study.setting), study.values
+    between = all(map(is_number, [base, *values])) and values[0] < base < values[-1]
+    return [base] if between else list(filter(study.is_base, values))
 
 
 def _base_line(at: object) -> Spec:

@@ -28,9 +28,9 @@ _MOST_SEEDS_LINKED = 20
 
 
 def run_views(results: Results, runs: Sequence[Run], detailed: Collection[Run], *, thumbnails: bool) -> dict[str, str]:
-    siblings, differing = group(runs, lambda run: run.identity), varying([run.settings for run in runs])
-    differing = [name for name in differing if name not in ("method.name", "mixture.enabled")]
-    differing = [name for name in differing if len({run.settings.get(name) for run in runs} - {None}) > 1]
+    siblings = group(runs, lambda run: run.identity)
+    by_method = group(runs, lambda run: run.method)
+    differing = {method: varying([run.settings for run in alike]) for method, alike in by_method.items()}
 
     def view(run: Run, cells: pa.Table, epochs: pa.Table, merges: pa.Table) -> str:
         sharing = 1 if run in detailed else len(runs)
@@ -40,7 +40,7 @@ def run_views(results: Results, runs: Sequence[Run], detailed: Collection[Run], 
         elif run.sessions:
             how = f"dail report --details {run.id} adds t-SNE and every dendrogram for this run."
             panels.append(single("t-SNE", {"message": how}, wide=True))
-        own = {name: run.settings[name] for name in differing if name in run.settings}
+        own = {name: run.settings[name] for name in differing[run.method] if name in run.settings}
         seeds = [[other.row["seed"], other.id] for other in siblings[run.identity][:_MOST_SEEDS_LINKED]]
         return pack(panels, **_heading(run), setting=describe(own), seeds=sorted(seeds))
 

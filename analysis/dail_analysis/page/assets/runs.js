@@ -25,7 +25,7 @@ async function followAddress() {
 }
 
 function runHeading(id, run) {
-  const title = element("h2", {}, [run.method, run.setting].filter(Boolean).join(": "));
+  const title = element("h2", {}, run.method);
   const close = element("div", { className: "tools" }, button("Close", () => dialog.close()));
   const others = run.seeds.filter(([, other]) => other !== id);
   const links = others.map(([seed, other]) => element("a", { href: `#run=${other}` }, String(seed)));
@@ -35,6 +35,7 @@ function runHeading(id, run) {
   );
   return [
     element("div", { className: "bar" }, title, close),
+    element("p", { className: "setting" }, run.setting),
     element("p", { className: "muted seeds" }, about, links),
     element("pre", { className: "error" }, run.error),
     element("div", { className: "tiles" }, tiles),
