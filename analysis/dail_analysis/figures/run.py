@@ -76,7 +76,7 @@ def matrix(run: Run, cells: Cells) -> Spec:
     x |= {"dtick": 1} if len(order) <= MOST_LABELS else {}
     drawn = _heat_map(run, numbers(cells.accuracy[:, order], 1), f"Accuracy ({run.evaluate}, %)", x, [])
     drawn["data"][0] |= {"x": labels, "zmin": 0, "zmax": 100}
-    drawn["layout"]["height"] += 8 * min(30, max(map(len, labels[1])))
+    drawn["layout"]["height"] += 5 * sum(min(30, max(map(len, level))) for level in labels)
     return drawn
 
 
