@@ -9,6 +9,7 @@ from typing import Any
 
 from dail.progress import Watch
 from dail_cluster.runner import RayRunner
+from dail_core.code import check_unchanged
 from dail_core.errors import BadInput
 from dail_core.metrics import accuracies
 from dail_core.progress import Advance
@@ -46,12 +47,14 @@ def run(
     """
     chosen = resolve(load_layer(base), anchor_paths(settings or {}, Path()))
     _check_threads(threads)
+    check_unchanged()
+    trains_here = not address and chosen.train.workers == 1
     with RayRunner(address, device, threads, 1, None) as runner, contextlib.ExitStack() as workers:
-        plan = plan_run(chosen, runner.backend)
+        plan = plan_run(chosen, Backend.detect(device) if trains_here else runner.backend)
         files = Files(store, create=True)
 
         def compute(advance: Advance) -> Compute:
-            if not address and chosen.train.workers == 1:
+            if trains_here:
                 return compute_here(files, threads, advance)
             from dail_cluster.remote import remote_compute
 

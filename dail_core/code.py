@@ -4,9 +4,13 @@ import ast
 import functools
 from pathlib import Path
 
+from dail_core.errors import DailError
 from dail_core.hashing import digest
 
 _ROOT = Path(__file__).parent.parent
+
+# The time of change and the digest of each file, as this process first read it.
+_read: dict[Path, tuple[int, str]] = {}
 
 # Settings enter a key by value and data by content; the others only move bytes.
 _NOT_FOLLOWED = tuple(
@@ -23,10 +27,17 @@ def code_digest(module: str) -> str:
     while waiting:
         name = waiting.pop()
         followed = name.startswith(own_package) or not name.startswith(_NOT_FOLLOWED)
-        if followed and name not in found and (parsed := _parse_module(name)):
+        if followed and name != "dail_core" and name not in found and (parsed := _parse_module(name)):
             found[name], imports = parsed
             waiting += imports
     return digest(found)
+
+
+def check_unchanged() -> None:
+    """Digests are kept for the life of a process, so code that is edited and reloaded would get the old key."""
+    for path, (changed, known) in list(_read.items()):
+        if path.stat().st_mtime_ns != changed and source_digest(ast.parse(path.read_bytes())) != known:
+            raise DailError(f"The training code in {path} changed while this process ran. Restart Python.")
 
 
 def imported_by(tree: ast.Module) -> list[str]:
@@ -52,8 +63,9 @@ def _parse_module(name: str) -> tuple[str, list[str]] | None:
     path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
     if not path.is_file():
         return None
-    tree = ast.parse(path.read_bytes())
-    return source_digest(tree), imported_by(tree)
+    changed, tree = path.stat().st_mtime_ns, ast.parse(path.read_bytes())
+    _read[path] = changed, source_digest(tree)
+    return _read[path][1], imported_by(tree)
 
 
 def _is_docstring(line: ast.stmt) -> bool:

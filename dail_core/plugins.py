@@ -29,7 +29,9 @@ def classes_in(source: str, path: str, base: type[Part]) -> dict[str, type[Part]
 
 def describe(part: type, source: str, path: str) -> Plugin:
     parents = tuple(parent.__module__ for parent in part.__mro__ if parent.__module__.startswith("dail_core."))
-    return Plugin(part.__name__, source, path, tuple(options_of(part).model_fields), parents)
+    named = [getattr(part, "head_type", None), *vars(_run(source, path)).values()]
+    uses = sorted({it.__module__ for it in named if isinstance(it, type) and it.__module__.startswith("dail_core.")})
+    return Plugin(part.__name__, source, path, tuple(options_of(part).model_fields), parents, tuple(uses))
 
 
 @functools.cache
@@ -62,7 +64,8 @@ def load(plugin: Plugin, base: type[Part], options: Mapping[str, Any]) -> type[P
 def plugin_digest(plugin: Plugin) -> str:
     """Covers the file, without its comments and layout, and the code of dail that it rests on."""
     tree = ast.parse(plugin.source)
-    return digest(source_digest(tree), {name: code_digest(name) for name in (*plugin.parents, *imported_by(tree))})
+    modules = (*plugin.parents, *plugin.uses, *imported_by(tree))
+    return digest(source_digest(tree), {name: code_digest(name) for name in modules})
 
 
 def text_digest(source: str) -> str:

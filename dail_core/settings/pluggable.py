@@ -20,6 +20,8 @@ class Plugin:
     """The settings that the class declares."""
     parents: tuple[str, ...]
     """The modules of dail_core that it inherits from."""
+    uses: tuple[str, ...]
+    """The modules of dail_core whose classes its file names."""
 
 
 class Pluggable(Section):

@@ -16,7 +16,7 @@ def stored_state(results: Results, run_id: str) -> State:
     if not all(blob.is_in(results.files) for blob in state.blobs):
         raise BadInput(
             f"{results.files.location} has the results of run {run_id} but not its weights. "
-            "Use the store where it was trained, or run its command again."
+            "Use the store where it was trained."
         )
     return state
 

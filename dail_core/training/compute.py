@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import torch
 
+from dail_core.code import check_unchanged
 from dail_core.errors import DailError
 from dail_core.progress import Advance, unwatched
 from dail_core.runs.stage import Code, Stage
@@ -53,6 +54,7 @@ def compute_stage(stage: Stage, files: Files, threads: int | None = None, advanc
 
 
 def _check_worker(stage: Stage) -> None:
+    check_unchanged()
     if Code.of(stage.settings) != stage.code:
         raise DailError("This worker's training code is not the driver's. Install the same dail on every node.")
     if not torch.__version__.startswith(f"{stage.torch_minor}."):

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from dataclasses import replace
+from importlib.metadata import version
 
 import torch
 
@@ -17,7 +18,7 @@ from dail_core.store.files import Files
 from dail_core.training.weights import load_module, save_module
 
 
-def with_weights(architecture: Architecture, model: ModelSettings, files: Files) -> Architecture:
+def with_weights(architecture: Architecture, model: ModelSettings, files: Files, device: str) -> Architecture:
     weights, width = _kept_weights(files, architecture.recipe)
     architecture = replace(architecture, pretrained=vars(weights))
     if not model.frozen:
@@ -26,7 +27,7 @@ def with_weights(architecture: Architecture, model: ModelSettings, files: Files)
     return replace(
         architecture,
         top=[width, model.hidden, model.width],
-        features=f"features/{digest(weights.digest, preprocessing)}",
+        features=f"features/{digest(weights.digest, preprocessing, device, version('timm'))}",
     )
 
 

@@ -50,7 +50,7 @@ class Workbench:
         head_type = MixtureHead if settings.mixture.enabled else method_type.head_type
         self.architecture = Architecture(**parent.architecture) if parent else Architecture.of(settings, head_type)
         if settings.model.is_pretrained and not parent:
-            self.architecture = with_weights(self.architecture, settings.model, files)
+            self.architecture = with_weights(self.architecture, settings.model, files, stage.device)
         if settings.model.plugin and not parent:
             # Kept to be read: a model needs this very text, and its author may go on editing the file.
             files.write(f"code/{self.architecture.code}.py", settings.model.plugin.source.encode())
