@@ -67,7 +67,7 @@ class Run:
             "continues": row["continues"],
             "code": row["code"],
             "method code": row["method_code"],
-            "backbone code": row.get("backbone_code"),
+            "backbone code": row["backbone_code"],
             "device": row["device"],
             "precision": row["precision"],
             "torch": ".".join(row["torch_version"].split(".")[:2]),

@@ -54,6 +54,7 @@ def test_one_seed_gives_no_interval_and_no_verdict(store):
         ({"evaluate": "validation"}, {}),
         ({}, {"code": "edited"}),
         ({}, {"method_code": "edited"}),
+        ({}, {"backbone_code": "edited"}),
         ({}, {"images_digest": "other"}),
         ({}, {"split": "reordered"}),
         ({}, {"device": "cuda"}),
