@@ -34,7 +34,6 @@ def describe(part: type, source: str, path: str) -> Plugin:
     return Plugin(part.__name__, source, path, tuple(options_of(part).model_fields), parents, tuple(uses))
 
 
-@functools.cache
 def options_of(part: type) -> type[Section]:
     """A class's settings are its annotated attributes that have a default, except those that override dail's own."""
     own = [parent for parent in reversed(part.__mro__) if parent.__module__ == part.__module__]

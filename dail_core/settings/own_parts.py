@@ -52,7 +52,7 @@ def _plugged(section: Chooser, setting: str, is_built_in: bool, built_in: tuple[
     if is_built_in and not given:
         return section
     source = read_source(section.file) if section.file else ""
-    classes = plugins.classes_in(source, section.file, _base(kind)) if section.file else {}
+    classes: dict[str, type] = plugins.classes_in(source, section.file, _base(kind)) if section.file else {}
     if not is_built_in and chosen not in classes:
         own = "".join(f", {name}" for name in classes) or (
             f"; {section.file} defines no subclass of {_base(kind).__name__}"

@@ -45,6 +45,6 @@ class Classifier(nn.Module):
 
 def load_classifier(results: Results, run_id: str, model_file: str | os.PathLike[str] | None) -> Classifier:
     state = stored_state(results, run_id)
-    plugin = own_backbone(results.files, state, model_file and str(Path(model_file).expanduser().absolute()))
+    plugin = own_backbone(results.files, state, str(Path(model_file).expanduser().absolute()) if model_file else None)
     with torch.random.fork_rng([]):
         return Classifier(results.files, state, plugin).eval().requires_grad_(False)
