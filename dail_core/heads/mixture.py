@@ -14,8 +14,9 @@ from dail_core.session import Batch, Session
 from dail_core.settings.mixture import MixtureSettings
 from dail_core.training.schedule import passes
 
-# A normalised vector turns at a rate of 1 / length². Means that have far to go start a session at this length.
+# A normalised vector turns at a rate of 1 / length². Each mean starts a session at one of these lengths.
 NIMBLE_LENGTH = 0.2
+STEADY_LENGTH = 3.0
 BALANCE_LR = 0.3
 IMAGES_AT_ONCE = 4096
 
@@ -70,8 +71,7 @@ class MixtureHead(Head):
         random = NIMBLE_LENGTH * F.normalize(torch.randn(old.shape), dim=2).to(old)
         # Where features only grow longer, a few exemplars should not undo what a whole session taught the old means.
         # Where one extractor goes on training, the means have to follow it.
-        if width == self.means.shape[2]:
-            old = NIMBLE_LENGTH * old
+        old = old * (STEADY_LENGTH if width > self.means.shape[2] else NIMBLE_LENGTH)
         self.means = nn.Parameter(torch.where(self.inherited[..., None], old, random))
 
     def start_epoch(self, session: Session, epoch: int, features: Features) -> Tensor:

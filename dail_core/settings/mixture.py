@@ -36,7 +36,7 @@ class MixtureSettings(Section):
     eta: Annotated[float, Field(ge=0), FIT, ENABLED] = 0.1
     """η, Eq. 10: the weight of the cluster regulariser."""
 
-    kappa_max: Annotated[float, Field(ge=1), FIT, ENABLED] = 6.0
+    kappa_max: Annotated[float, Field(ge=1), FIT, ENABLED] = 7.0
     """Our choice: κ is learned from 1 up to this. Unbounded, it silences the loss before features gather at a mean."""
 
     e_step: Annotated[Literal["anchored", "nearest"], EVERY_STAGE, ENABLED, EXPANDING] = "anchored"
