@@ -27,7 +27,7 @@ SPACE = {
 
 SCRIPT = f"""
 import json, os, signal, sys
-import dail, ray.tune, ray.train, torch
+import dail, ray.tune, ray.train, sklearn, torch  # importing scikit-learn sets two variables of its own
 
 def process():
     return dict(os.environ), signal.getsignal(signal.SIGTERM), signal.getsignal(signal.SIGINT), sys.excepthook
