@@ -33,7 +33,7 @@ def solarise(images: Tensor, level: Tensor) -> Tensor:
 
 def greyscale(images: Tensor, level: Tensor) -> Tensor:
     red, green, blue = images.split(1, dim=1)
-    return (0.299 * red + 0.587 * green + 0.114 * blue).expand_as(images)
+    return torch.add(0.299 * red + 0.587 * green, blue, alpha=0.114).expand_as(images)
 
 
 def invert(images: Tensor, level: Tensor) -> Tensor:
