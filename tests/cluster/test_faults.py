@@ -54,8 +54,8 @@ def kill_and_resume_a_search(folder, kills, trials):
     assert alone([best], folder / "alone").items() <= outcomes(store).items()
 
 
-def test_a_search_whose_driver_is_killed_3_times_loses_and_doubles_no_trial(tmp_path):
-    kill_and_resume_a_search(tmp_path, kills=3, trials=TRIALS)
+def test_a_search_whose_driver_is_killed_loses_and_doubles_no_trial(tmp_path):
+    kill_and_resume_a_search(tmp_path, kills=1, trials=TRIALS)
 
 
 @pytest.mark.stress

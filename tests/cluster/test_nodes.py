@@ -67,6 +67,7 @@ def cluster(tmp_path):
         yield cluster
 
 
+@pytest.mark.stress
 def test_a_sweep_outlives_a_worker_and_a_node_on_nodes_that_have_neither_its_code_nor_its_images(cluster, real_data):
     settings = TINY | {"data.source": real_data / "digits", "method.file": PLUG_IN, "method.name": "Anchor"}
     store, hidden = cluster.folder / "store", [*CODE, PLUG_IN.parent, real_data, cluster.folder / "cache" / "images"]

@@ -17,6 +17,9 @@ QUICK = {
     "data.image_size": 12,  # so that the last feature map has several pixels
     "data.sessions": 2,
     "memory.size": BUDGET,
+    # An extractor that has seen two patterns maps the new ones onto them, and the published weights hold them there.
+    "method.less_forget_weight": 1.0,
+    "method.geodesic_weight": 1.0,
     "mixture.m": 3,
     "mixture.lambda_warmup": 2,
     "train.epochs": EPOCHS,

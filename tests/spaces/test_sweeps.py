@@ -36,7 +36,10 @@ def test_a_sweep_trains_nothing_twice_and_one_more_value_trains_only_its_later_s
     results = dail.load(tmp_path)
     sessions = results.table("sessions", [extended.runs[2].result.run_id]).to_pylist()
     assert [member.result.trained_images for member in extended.runs[:2]] == [0, 0]
-    assert extended.trained_images == sum(row["trained_images"] for row in sessions[1:])
+    # Session 1 is always shared, and a later one too for as long as two values have merged alike.
+    shared = results.table("sessions", [member.result.run_id for member in first.runs])["fit_key"].to_pylist()
+    assert extended.trained_images == sum(row["trained_images"] for row in sessions[1:] if row["fit_key"] not in shared)
+    assert extended.trained_images > 0
     assert first.sweep_id != extended.sweep_id
     assert results.sweeps["sweep_id"].to_pylist() == [extended.sweep_id]
     assert results.trials["status"].to_pylist() == ["finished"] * 3

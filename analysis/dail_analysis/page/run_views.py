@@ -48,11 +48,12 @@ def run_views(results: Results, runs: Sequence[Run], detailed: Collection[Run], 
         tables = [results.by_run(name, (run.id for run in batch)) for name in ("cells", "epochs", "merges")]
         return {run.id: view(run, *(table[run.id] for table in tables)) for run in batch}
 
-    # Reading and t-SNE leave the interpreter free, so they overlap with another batch's figures.
-    ordered = sorted(runs, key=lambda run: run not in detailed)
-    with ThreadPoolExecutor(3) as pool:
-        batches = pool.map(views, (ordered[n : n + _READ_AT_ONCE] for n in range(0, len(runs), _READ_AT_ONCE)))
-        return {run_id: packed for batch in batches for run_id, packed in batch.items()}
+    # t-SNE leaves the interpreter free, so it overlaps with the other runs' figures. More threads only contend.
+    others = [run for run in runs if run not in detailed]
+    with ThreadPoolExecutor(1) as pool:
+        with_tsne = pool.submit(views, [run for run in runs if run in detailed])
+        batches = [views(others[n : n + _READ_AT_ONCE]) for n in range(0, len(others), _READ_AT_ONCE)]
+        return {run_id: packed for batch in (with_tsne.result(), *batches) for run_id, packed in batch.items()}
 
 
 def _heading(run: Run) -> dict[str, object]:
