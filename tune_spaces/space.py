@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from itertools import product
+from math import prod
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -13,6 +14,7 @@ Kind = Literal["grid", "vary", "rows", "search"]
 
 ACCURACY = "average_accuracy"
 OBJECTIVES = {ACCURACY: "max", "memory.size": "min", "seconds": "min"}
+MOST_RUNS = 20_000
 
 
 class Range(BaseModel):
@@ -83,6 +85,11 @@ class Space:
         space = replace(self, seeds=self.seeds or (self.base_settings.seed,))
         if self.kind == "search":
             space = space._as_search()
+        else:
+            sizes = [len(values) for values in self.axes.values() if isinstance(values, list)]
+            runs = (sum(sizes) if self.kind == "vary" else prod(sizes)) * len(self.rows) * len(space.seeds)
+            if runs > MOST_RUNS:
+                raise BadInput(f"{self.name} has {runs:,} runs, over {MOST_RUNS:,}. List fewer values or use [search].")
         points = space.points()
         for name in space.axes:
             needs = [point.settings.unmet_need(name) for point in points if name in point.params]

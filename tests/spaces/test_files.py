@@ -74,6 +74,7 @@ def test_a_search_over_memory_makes_it_an_objective_and_does_not_prune():
         ({"search": {"trials": 0, "mixture.m": [1, 2]}}, "search.trials = 0"),
         ({"search": {"objectives": ["speed"], "mixture.m": [1, 2]}}, "Choose from average_accuracy"),
         ({"evaluate": "test", "search": {"mixture.m": [1, 2]}}, "never sees test images"),
+        ({"grid": {"mixture.m": list(range(1, 201)), "memory.size": list(range(200))}}, "40,000 runs, over 20,000"),
         ("tabel1", "The spaces are table1"),
     ],
 )
