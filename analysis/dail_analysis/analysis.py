@@ -15,7 +15,8 @@ from dail_analysis.figures import sweep as of_sweep
 from dail_analysis.metrics import find_metric
 from dail_analysis.runs import Point, Run, load_runs
 from dail_analysis.search import Search, trial_table
-from dail_analysis.sensitivity import Sensitivity, sensitivities, sensitivity, sensitivity_table
+from dail_analysis.sensitivity import Sensitivity, sensitivities, sensitivity
+from dail_analysis.sensitivity_tables import sensitivity_table
 from dail_analysis.sweeps import Sweep, gather, load_sweeps
 from dail_analysis.tables import Table
 from dail_core.errors import BadInput
@@ -53,29 +54,30 @@ class Analysis:
             raise BadInput(f"sweep = {sweep!r}: the store has no such sweep. Choose from {names}.")
         return found
 
-    def tables(self, sweep: str | None = None, setting: str | None = None, metrics: Iterable[str] = ()) -> list[Table]:
+    def tables(
+        self, sweep: str | None = None, setting: str | None = None, metrics: Iterable[str] = (), layout: str = "rows"
+    ) -> list[Table]:
         """What `dail table` prints."""
         chosen = [find_metric(name) for name in metrics]
-        options: dict[str, Any] = {"metrics": chosen} if chosen else {}
         if setting:
-            return [sensitivity_table(study, **options) for study in self._studies(setting, sweep)]
+            return [sensitivity_table(study, chosen, layout) for study in self._studies(setting, sweep)]
         tables = []
         for it in self.find_sweeps(sweep):
             if it.kind == "search":
                 tables.append(trial_table(search := Search(it), search.ranked[:10]))
             for compared in comparisons(it):
-                tables += (
-                    comparison_table(compared, **options),
-                    difference_table(compared, **options),
-                )
-            tables += (sensitivity_table(study, **options) for study in sensitivities(it))
+                tables += comparison_table(compared, chosen), difference_table(compared, metrics=chosen)
+            tables += (
+                sensitivity_table(study, chosen, layout) for study in sensitivities(it) if not study.compares_methods
+            )
         return _some([table for table in tables if table.rows], "No run has finished yet. See `dail status`.")
 
     def run_table(self) -> Table:
-        return listing.run_table(list(self.runs.values()))
+        return listing.run_table(list(self.runs.values()), self.sweeps)
 
-    def sensitivity_table(self, setting: str, sweep: str | None = None) -> Table:
-        return sensitivity_table(self._studies(setting, sweep)[0])
+    def sensitivity_table(self, setting: str, sweep: str | None = None, layout: str = "rows") -> Table:
+        """With `layout="columns"`, a column for each value, as in the paper."""
+        return sensitivity_table(self._studies(setting, sweep)[0], layout=layout)
 
     def sensitivity(self, setting: str, metric: str = "average_accuracy", sweep: str | None = None) -> Figure:
         return _plotly(of_sweep.sensitivity_figure(self._studies(setting, sweep)[0], find_metric(metric)))

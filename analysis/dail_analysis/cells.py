@@ -23,7 +23,7 @@ class Cells:
 
     @classmethod
     def of(cls, table: pa.Table) -> Self:
-        (classes, class_of), (domains, domain_of) = encode(table, "class"), encode(table, "domain")
+        (classes, class_of), (domains, domain_of) = _encode(table, "class"), _encode(table, "domain")
         keys = class_of * len(domains) + domain_of
         _, first, pair_of = np.unique(keys, return_index=True, return_inverse=True)
         session = table["session"].to_numpy() - 1
@@ -44,7 +44,7 @@ def percent(part: Numbers, whole: Numbers) -> Numbers:
     return 100 * part / np.where(whole > 0, whole, np.nan)
 
 
-def encode(table: pa.Table, column: str) -> tuple[list[Any], NDArray[np.int64]]:
+def _encode(table: pa.Table, column: str) -> tuple[list[Any], NDArray[np.int64]]:
     """A column's distinct values in the order in which they appear, and each row's place among them."""
     encoded: Any = table[column].combine_chunks().dictionary_encode(null_encoding="encode")
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.int64)

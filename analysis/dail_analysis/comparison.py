@@ -1,18 +1,30 @@
 """Methods side by side, on each split of an image set (the paper's Tables 1 and 2)."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from dail_analysis import paper
 from dail_analysis.metrics import AVERAGE, FINAL, Metric
-from dail_analysis.names import Values, describe, file_name, varying
-from dail_analysis.runs import Point, evaluated_on, group, tell_apart
-from dail_analysis.sensitivity import metric_cells, metric_columns
+from dail_analysis.names import Values, describe
+from dail_analysis.runs import COMMON_TO_METHODS, Point, evaluated_on, group, tell_apart, telling_settings
 from dail_analysis.statistics import paired_difference
 from dail_analysis.sweeps import Sweep
-from dail_analysis.tables import INTERVAL_NOTE, Cell, Column, Row, Table, constants_of
+from dail_analysis.tables import (
+    Cell,
+    Column,
+    Row,
+    Table,
+    constants_of,
+    interval_note,
+    metric_cells,
+    metric_columns,
+    seeds_cell,
+)
 from dail_core.errors import BadInput
+
+_MOST_SETTINGS_IN_A_NAME = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +48,7 @@ class Comparison:
 
     @property
     def title(self) -> str:
-        return self.sweep.name if self.sweep.kind == "single" else f"{self.sweep.name} on {self.source}"
+        return self.sweep.name if self.sweep.kind == "single" else f"{self.sweep.title} on {self.source}"
 
     def column(self, task: str) -> dict[str, Point]:
         return {row: self.cells[row, task] for row in self.rows if (row, task) in self.cells}
@@ -64,10 +76,10 @@ def comparisons(sweep: Sweep) -> list[Comparison]:
     if sweep.kind in ("grid", "vary") and sweep.swept and len({point.first.method for point in sweep.points}) < 2:
         return []
     by_images = group(sweep.points, lambda point: point.first.origin["images"])
-    return [Comparison(sweep, points[0].first.source, _cells(points)) for points in by_images.values()]
+    return [Comparison(sweep, points[0].first.source, _cells(sweep, points)) for points in by_images.values()]
 
 
-def comparison_table(comparison: Comparison, metrics: Sequence[Metric] | None = None) -> Table:
+def comparison_table(comparison: Comparison, metrics: Sequence[Metric] = ()) -> Table:
     metrics = metrics or ((AVERAGE,) if comparison.sweep.name == "table1" else (FINAL, AVERAGE))
     look_up = paper.in_table2 if comparison.sweep.name == "table2" else paper.in_table1
     references = {point: look_up(point.first) for point in comparison.cells.values()}
@@ -81,27 +93,27 @@ def comparison_table(comparison: Comparison, metrics: Sequence[Metric] | None = 
         points = comparison.column(task)
         for metric in metrics:
             values = {row: theirs.get(point, {}).get(metric.name) for row, point in points.items()}
-            compared = any(value is not None for value in values.values())
+            in_paper = any(value is not None for value in values.values())
             if metric.better and len(points) > 1:
                 best[max(points, key=lambda row: points[row].score(metric))].add(len(columns))
             for row in comparison.rows:
-                cells[row] += metric_cells(points.get(row), metric, values.get(row), compared=compared)
+                cells[row] += metric_cells(points.get(row), metric, values.get(row), beside_paper=in_paper)
                 runs[row] |= {len(columns): points[row].first.id} if row in points else {}
-            columns += metric_columns(f"{task} {metric.short}", metric, compared=compared)
+            columns += metric_columns(metric, task, beside_paper=in_paper)
 
     rows = [Row([*cells[row], _seeds(comparison, row)], runs[row], frozenset(best[row])) for row in comparison.rows]
-    notes = [INTERVAL_NOTE, *(paper.notes_on(references.values()) if {FINAL, AVERAGE} & set(metrics) else ())]
+    notes = [interval_note(comparison.cells.values())]
+    if {FINAL, AVERAGE} & set(metrics):
+        notes += paper.notes_on(references.values())
     constants = constants_of(point.first for point in comparison.cells.values())
     return Table(comparison.title, [*columns, Column("Seeds")], rows, constants, notes)
 
 
-def difference_table(
-    comparison: Comparison, reference: str | None = None, metrics: Sequence[Metric] = (FINAL, AVERAGE)
-) -> Table:
+def difference_table(comparison: Comparison, reference: str | None = None, metrics: Sequence[Metric] = ()) -> Table:
     """Each row minus the `reference` row, or minus its own baseline, seed by seed."""
     if reference is not None and reference not in comparison.rows:
         raise BadInput(f"reference = {reference!r}: choose from {'; '.join(comparison.rows)}.")
-    rows = []
+    rows, metrics = [], metrics or (FINAL, AVERAGE)
     for task in comparison.tasks:
         points, baselines = comparison.column(task), comparison.baselines(task)
         for row, point in points.items():
@@ -121,27 +133,26 @@ def difference_table(
 
 
 def _beneath_the_mixture(point: Point) -> Hashable:
-    shared = ("method.name", "model.", "train.", "data.", "memory.size")
+    shared = ("method.name", *COMMON_TO_METHODS)
     return frozenset(item for item in point.first.settings.items() if item[0].startswith(shared))
 
 
 def _seeds(comparison: Comparison, row: str) -> Cell:
-    counts = [len(comparison.cells[row, task].runs) for task in comparison.tasks if (row, task) in comparison.cells]
-    return counts[0] if len(set(counts)) == 1 else "/".join(map(str, counts))
+    return seeds_cell(comparison.cells[row, task] for task in comparison.tasks if (row, task) in comparison.cells)
 
 
-def _cells(points: Sequence[Point]) -> dict[tuple[str, str], Point]:
+def _cells(sweep: Sweep, points: Sequence[Point]) -> dict[tuple[str, str], Point]:
     # A grid holds one run under several values of a setting that has no effect on it.
     points = list({(point.label, point.first.identity): point for point in points}.values())
-    tasks, names = _task_names(points), _row_names(points)
+    tasks, names = task_names(points), row_names(sweep, points)
     places = [(name, tasks[point.first.task]) for name, point in zip(names, points, strict=True)]
     marks = tell_apart(places, [{**point.first.origin, **point.first.settings} for point in points])
     return {(_with(name, mark), task): point for (name, task), mark, point in zip(places, marks, points, strict=True)}
 
 
-def _task_names(points: Sequence[Point]) -> dict[Hashable, str]:
+def task_names(points: Sequence[Point]) -> dict[Hashable, str]:
     runs = list({point.first.task: point.first for point in points}.values())
-    splits = [file_name(run.settings["data.split"]) for run in runs]
+    splits = [run.split for run in runs]
     facts = [
         {
             "evaluate": run.evaluate,
@@ -158,17 +169,27 @@ def _task_names(points: Sequence[Point]) -> dict[Hashable, str]:
     return {run.task: _with(split, mark) for run, split, mark in zip(runs, splits, marks, strict=True)}
 
 
-def _row_names(points: Sequence[Point]) -> list[str]:
-    """A point's label, or its method with the settings that differ among that method's points."""
-    by_method = group(points, lambda point: point.first.method)
-    differing = {method: varying([p.first.settings for p in alike]) for method, alike in by_method.items()}
+def row_names(sweep: Sweep, points: Sequence[Point]) -> list[str]:
+    """A point's label, or its method with the settings that tell it from the other points.
 
-    def name(point: Point) -> str:
-        settings = point.first.settings
-        shown = [s for s in differing[point.first.method] if s in point.params and s not in ("data.split", "evaluate")]
-        return _with(point.first.method, {setting: settings.get(setting) for setting in shown})
-
-    return [point.label or name(point) for point in points]
+    Under [vary], and among single runs that differ in much, only what departs from the usual value is named.
+    """
+    telling = telling_settings([point.first for point in points])
+    named = [
+        {
+            setting: point.first.settings[setting]
+            for setting in telling[point.first.method]
+            if setting in point.params and setting in point.first.settings and setting not in ("data.split", "evaluate")
+        }
+        for point in points
+    ]
+    usual = sweep.base if sweep.kind == "vary" else {}
+    if sweep.kind == "single" and max(map(len, named)) > _MOST_SETTINGS_IN_A_NAME:
+        usual = dict(reversed([item for item, _ in Counter(i for own in named for i in own.items()).most_common()]))
+    return [
+        point.label or _with(point.first.method, {name: v for name, v in own.items() if usual.get(name) != v})
+        for point, own in zip(points, named, strict=True)
+    ]
 
 
 def _with(name: str, details: Values) -> str:

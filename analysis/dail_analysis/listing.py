@@ -4,10 +4,12 @@ import shlex
 from collections.abc import Sequence
 
 from dail_analysis.metrics import AVERAGE, COMPONENTS, FINAL, FORGETTING, PURITY, SECONDS, Metric
-from dail_analysis.names import short_name, varying
-from dail_analysis.runs import Run
-from dail_analysis.tables import Column, Row, Table, constants_of, setting_cell
+from dail_analysis.names import varying
+from dail_analysis.runs import Run, all_telling_settings
+from dail_analysis.sweeps import Sweep
+from dail_analysis.tables import Column, Row, Table, constants_of, setting_cell, setting_column
 
+_MAIN_METRICS = (FINAL, AVERAGE, FORGETTING, COMPONENTS, PURITY, SECONDS)
 _SESSION_COLUMNS = {
     "session": Column("Session"),
     "classes": Column("Classes"),
@@ -21,20 +23,18 @@ _SESSION_COLUMNS = {
 }
 
 
-def run_table(
-    runs: Sequence[Run], metrics: Sequence[Metric] = (FINAL, AVERAGE, FORGETTING, COMPONENTS, PURITY, SECONDS)
-) -> Table:
+def run_table(runs: Sequence[Run], sweeps: Sequence[Sweep], metrics: Sequence[Metric] = _MAIN_METRICS) -> Table:
     """Every run, with the settings in which they differ. Unfinished runs have no metrics."""
-    facts = [{**run.settings, "code": run.row["code"][:8], "device": run.row["device"]} for run in runs]
-    # A setting that is merely without effect in some runs follows from the method's name.
-    shown = [
-        name
-        for name in varying(facts)
-        if name not in ("method.name", "mixture.enabled", "evaluate")
-        and (name.startswith("data.") or len({fact[name] for fact in facts if name in fact}) > 1)
+    titles: dict[Run, tuple[str, ...]] = dict.fromkeys(runs, ())
+    for sweep in (sweep for sweep in sweeps if sweep.kind != "single"):
+        titles |= {run: (*titles.get(run, ()), sweep.title) for run in sweep.runs}
+    facts = [
+        {**run.settings, "sweep": titles[run], "code": run.row["code"][:8], "device": run.row["device"]} for run in runs
     ]
+    shown = [name for name in all_telling_settings(runs) if name != "evaluate"]
+    shown += (name for name in varying(facts) if name in ("sweep", "code", "device"))
     metrics = [metric for metric in metrics if any(run.value(metric) is not None for run in runs)]
-    columns = [Column(name) for name in ("Run", "Status", "Method", *map(short_name, shown), "Seed", "On")]
+    columns = [*map(Column, ("Run", "Status", "Method")), *map(setting_column, shown), Column("Seed"), Column("On")]
     rows = [
         Row(
             [

@@ -7,12 +7,21 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from dail_analysis.metrics import METRICS, Metric
-from dail_analysis.names import Values, file_name, hashable, method_name, varying
+from dail_analysis.names import Values, file_name, hashable, method_name, value_text, varying
 from dail_analysis.statistics import Estimate, estimate
 from dail_core.store.reader import Results
 
 PLACES = ("data.source", "method.file", "model.file")
 """Settings that only say where something lay. Its content is part of a run's origin."""
+
+METHOD_SETTINGS = ("method.name", "mixture.enabled")
+"""What a method's name says."""
+
+COMMON_TO_METHODS = ("data.", "model.", "train.", "memory.size", "memory.per_class")
+"""How the settings start that a fair comparison of methods holds equal. The defaults of the rest vary by method."""
+
+MOST_LISTED = 9
+_ALWAYS_MARKED = ("code", "device", "torch")
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -50,6 +59,14 @@ class Run:
     @property
     def source(self) -> str:
         return file_name(self.row["data.source"])
+
+    @property
+    def split(self) -> str:
+        return file_name(self.row["data.split"])
+
+    @property
+    def data(self) -> str:
+        return f"{self.source} {self.split}"
 
     @cached_property
     def settings(self) -> Values:
@@ -135,16 +152,46 @@ def evaluated_on(runs: Iterable[Run]) -> str:
     return " and ".join(sorted({run.evaluate for run in runs}))
 
 
+def telling_settings(runs: Sequence[Run]) -> dict[str, list[str]]:
+    """For each method, the settings that have to stand beside its name to tell its runs from the others."""
+    differing = [name for name in varying([run.settings for run in runs]) if name not in METHOD_SETTINGS]
+    telling = {}
+    for method, alike in group(runs, lambda run: run.method).items():
+        own = varying([run.settings for run in alike])
+        telling[method] = [name for name in differing if name in own or name.startswith(COMMON_TO_METHODS)]
+    return telling
+
+
+def all_telling_settings(runs: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(name for names in telling_settings(runs).values() for name in names))
+
+
+def what_was_trained(runs: Sequence[Run]) -> str:
+    return f"{listed(run.method for run in runs)} on {listed(run.data for run in runs)}"
+
+
+def listed(words: Iterable[str]) -> str:
+    *first, last = dict.fromkeys(words)
+    if len(first) >= MOST_LISTED:
+        first, last = first[: MOST_LISTED - 1], f"{len(first) - MOST_LISTED + 2} more"
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def tell_apart(names: Sequence[Hashable], origins: Sequence[Values]) -> list[dict[str, Any]]:
-    """For things that share a name, the parts of their origins that differ. For the others, nothing."""
-    marks: list[dict[str, Any]] = [{} for _ in names]
+    """For things that share a name, the parts of their origins that differ. For all, another code or device."""
+    general = [part for part in varying(origins) if part in _ALWAYS_MARKED]
+    marks: list[dict[str, Any]] = [{part: _mark(part, origin[part]) for part in general} for origin in origins]
     for places in group(range(len(names)), names.__getitem__).values():
         for part in varying([origins[place] for place in places]):
             seen = list(dict.fromkeys(origins[place].get(part) for place in places))
             for place in places:
                 value = origins[place].get(part)
-                marks[place][part] = seen.index(value) + 1 if part == "session order" else str(value)[:8]
+                marks[place][part] = seen.index(value) + 1 if part == "session order" else _mark(part, value)
     return marks
+
+
+def _mark(part: str, value: object) -> str:
+    return value_text(value)[: 8 if part in ("images", "code", "method code") else None]
 
 
 def load_runs(results: Results) -> dict[str, Run]:

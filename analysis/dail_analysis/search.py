@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dail_analysis.metrics import AVERAGE, METRICS
 from dail_analysis.names import in_order, short_name, value_text
 from dail_analysis.sweeps import Sweep, Trial
-from dail_analysis.tables import Column, Row, Table, constants_of, setting_cell
+from dail_analysis.tables import Column, Row, Table, constants_of, setting_cell, setting_column
 
 if TYPE_CHECKING:
     import optuna
@@ -101,7 +101,7 @@ def trial_table(search: Search, trials: Sequence[Trial] | None = None) -> Table:
     """The finished trials, the best first."""
     trials = search.ranked if trials is None else trials
     front = set(search.pareto_front) if len(search.objectives) > 1 and trials else None
-    columns = [Column("Trial"), *(Column(short_name(name)) for name in search.sweep.swept), Column(AVERAGE.short, 2)]
+    columns = [Column("Trial"), *map(setting_column, search.sweep.swept), Column(AVERAGE.short, 2)]
     rows = [
         Row(
             [trial.number, *map(setting_cell, trial.params.values()), trial.values[0]]
@@ -114,4 +114,4 @@ def trial_table(search: Search, trials: Sequence[Trial] | None = None) -> Table:
     constants = constants_of(trial.run for trial in trials if trial.run) | {"evaluate": "validation"}
     note = f"{len(trials)} of {len(search.finished)} finished trials, each with one seed."
     columns += [] if front is None else [Column("Pareto")]
-    return Table(f"{search.sweep.name}: finished trials", columns, rows, constants, [note])
+    return Table(f"{search.sweep.title}: finished trials", columns, rows, constants, [note])

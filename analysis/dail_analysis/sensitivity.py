@@ -6,12 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from dail_analysis import paper
-from dail_analysis.metrics import AVERAGE, FINAL, Metric
-from dail_analysis.names import Values, describe, full_name, in_order, short_name, value_order, varying
-from dail_analysis.runs import Point, evaluated_on, group, tell_apart
+from dail_analysis.metrics import AVERAGE, Metric
+from dail_analysis.names import Values, describe, in_order, value_order, varying
+from dail_analysis.runs import METHOD_SETTINGS, Point, all_telling_settings, evaluated_on, group, listed, tell_apart
 from dail_analysis.statistics import paired_difference
 from dail_analysis.sweeps import Sweep
-from dail_analysis.tables import INTERVAL_NOTE, Cell, Column, Row, Table, constants_of, setting_cell
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +22,20 @@ class Line:
     """What tells this line from the other lines."""
 
     @property
+    def details(self) -> str:
+        """`others` in words. Empty for a study's only line."""
+        methods = {point.first.method for point in self.points}
+        named = list(methods) if len(methods) == 1 and self.others.keys() & METHOD_SETTINGS else []
+        rest = {
+            name: value
+            for name, value in self.others.items()
+            if not (named and name in METHOD_SETTINGS) and (value is not None or name.startswith("data."))
+        }
+        return ", ".join(filter(None, [*named, describe(rest)]))
+
+    @property
     def name(self) -> str:
-        return describe(self.others) or self.points[0].first.method
+        return self.details or listed(point.first.method for point in self.points)
 
     def best(self, metric: Metric) -> Point | None:
         """None if the points cannot be ranked: by this metric, or because their held-out images differ."""
@@ -33,12 +44,17 @@ class Line:
         return best if metric.better and one_task and best.estimate(metric) and len(self.points) > 1 else None
 
     def like_best(self, metric: Metric) -> list[Point]:
-        """The best point, and those whose paired difference from it has a 95% interval that holds zero."""
+        """The best point, and those that the 95% interval of their paired difference from it does not show worse."""
         if not (best := self.best(metric)):
             return []
         reference = best.by_seed(metric)
         differences = ((point, paired_difference(point.by_seed(metric), reference)) for point in self.points)
-        return [point for point, gap in differences if point is best or (gap and gap.differs_from_zero is False)]
+        # On the seeds that it shares with the best, a point may even be better.
+        return [
+            point
+            for point, gap in differences
+            if point is best or (gap and gap.interval is not None and metric.better * gap.mean >= -gap.interval)
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +70,11 @@ class Sensitivity:
     @cached_property
     def values(self) -> list[Any]:
         return in_order(point.params[self.setting] for point in self.points)
+
+    @property
+    def compares_methods(self) -> bool:
+        """Its sweep's comparison then says the same, and says it better."""
+        return self.setting in METHOD_SETTINGS
 
     @cached_property
     def evaluate(self) -> str:
@@ -100,6 +121,9 @@ def sensitivity(sweep: Sweep, setting: str) -> Sensitivity | None:
     fixed = [others(line[0]) for line in lines]
     marks = tell_apart([tuple(values.values()) for values in fixed], [origin(line[0]) for line in lines])
     names = varying(fixed)
+    if sweep.kind == "single":
+        telling = (*METHOD_SETTINGS, *all_telling_settings([line[0].first for line in lines]))
+        names = [name for name in names if name in telling]
     described = ({name: values[name] for name in names} | mark for values, mark in zip(fixed, marks, strict=True))
     return Sensitivity(sweep, setting, list(map(Line, lines, described)))
 
@@ -107,49 +131,6 @@ def sensitivity(sweep: Sweep, setting: str) -> Sensitivity | None:
 def sensitivities(sweep: Sweep) -> list[Sensitivity]:
     settings = () if sweep.kind in ("search", "rows") else sweep.swept
     return [found for setting in settings if (found := sensitivity(sweep, setting))]
-
-
-def sensitivity_table(study: Sensitivity, metrics: Sequence[Metric] = (FINAL, AVERAGE)) -> Table:
-    """The last metric decides which value is the best."""
-    others = list(dict.fromkeys(name for line in study.lines for name in line.others))
-    compared = [m for m in metrics if any(study.paper_value(point, m) is not None for point in study.points)]
-    columns = [Column(short_name(name)) for name in (*others, study.setting)]
-    places = {}
-    for metric in metrics:
-        places[metric] = len(columns)
-        columns += metric_columns(metric.short, metric, compared=metric in compared)
-    columns += [Column("Seeds"), Column("Note")]
-
-    rows, judge = [], metrics[-1]
-    for line in study.lines:
-        best, like_best = {metric: line.best(metric) for metric in metrics}, line.like_best(judge)
-        for point in line.points:
-            value = point.params[study.setting]
-            cells = [setting_cell(line.others.get(name)) for name in others] + [setting_cell(value)]
-            for metric in metrics:
-                cells += metric_cells(point, metric, study.paper_value(point, metric), compared=metric in compared)
-            rank = "best" if point is best[judge] else "≈ best" if point in like_best else ""
-            cells += [len(point.runs), ", ".join(filter(None, ["base" if study.is_base(value) else "", rank]))]
-            rows.append(Row(cells, {0: point.first.id}, frozenset(places[m] for m in metrics if best[m] is point)))
-
-    notes = [INTERVAL_NOTE]
-    if judge.better:
-        notes[0] += f" Best: by {judge.short}. ≈ best: the 95% interval of the paired difference from it holds zero."
-    if {FINAL, AVERAGE} & set(metrics):
-        notes += paper.notes_on(study.references.values())
-    title = f"{study.sweep.name}: sensitivity to {full_name(study.setting)}"
-    return Table(title, columns, rows, constants_of(point.first for point in study.points), notes)
-
-
-def metric_columns(name: str, metric: Metric, *, compared: bool) -> list[Column]:
-    beside = [Column(f"{name} paper", metric.digits), Column(f"{name} diff", metric.digits, signed=True)]
-    return [Column(name, metric.digits), *(beside if compared else ())]
-
-
-def metric_cells(point: Point | None, metric: Metric, theirs: float | None, *, compared: bool) -> list[Cell]:
-    ours = point.estimate(metric) if point else None
-    beside = [theirs, ours.mean - theirs if ours and theirs is not None else None]
-    return [ours, *(beside if compared else ())]
 
 
 def _changed_by(setting: str) -> tuple[str, ...]:

@@ -1,8 +1,9 @@
 """Sweeps with their trials and points. Runs that belong to none are gathered as if they did."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dail_analysis.names import Values, hashable, varying
 from dail_analysis.runs import PLACES, Point, Run, evaluated_on, group, make_points
@@ -38,6 +39,11 @@ class Sweep:
     base: Values = field(default_factory=dict)
     space: Values = field(default_factory=dict)
     objectives: Mapping[str, str] = field(default_factory=dict)
+    has_namesake: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.id[:6]})" if self.has_namesake else self.name
 
     @property
     def runs(self) -> list[Run]:
@@ -49,6 +55,8 @@ def load_sweeps(results: Results, runs: Mapping[str, Run]) -> list[Sweep]:
     trials = group(results.trials.sort_by("trial").to_pylist(), lambda row: row["sweep_id"])
     rows = results.sweeps.sort_by([("started", "descending")]).to_pylist()
     sweeps = [_sweep(row, trials.get(row["sweep_id"], []), runs) for row in rows]
+    names = Counter(sweep.name for sweep in sweeps)
+    sweeps = [replace(sweep, has_namesake=names[sweep.name] > 1) for sweep in sweeps]
     members = {run for sweep in sweeps for run in sweep.runs}
     return sweeps + gather(run for run in runs.values() if run not in members)
 

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
 
-from dail_analysis.names import describe, value_text
-from dail_analysis.runs import Run, evaluated_on
+from dail_analysis.metrics import Metric
+from dail_analysis.names import short_name, value_text
+from dail_analysis.runs import Point, Run, evaluated_on
 from dail_analysis.statistics import Estimate
 
 Cell = Estimate | float | str | None
 
-INTERVAL_NOTE = "Mean ± 95% interval over seeds (Student's t). One seed gives no interval."
+_MOST_INTERVALS_IN_LINE = 6
 
 
 @dataclass(frozen=True)
@@ -18,15 +22,14 @@ class Column:
     digits: int | None = None
     """Decimals of a measured number. None for text, counts and the values of settings."""
     signed: bool = False
+    group: str = ""
+    """A heading that it shares with its neighbours."""
+    setting: str = ""
+    """The setting whose values it holds."""
 
-    def text(self, cell: Cell) -> str:
-        if cell is None:
-            return ""
-        if isinstance(cell, Estimate):
-            return self.text(cell.mean) + ("" if cell.interval is None else f" ± {cell.interval:.{self.digits}f}")
-        if isinstance(cell, str) or self.digits is None:
-            return value_text(cell)
-        return f"{cell:{'+' if self.signed else ''}z.{self.digits}f}"
+    @property
+    def title(self) -> str:
+        return f"{self.group} {self.name}" if self.group else self.name
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,9 @@ class Row:
     runs: Mapping[int, str] = field(default_factory=dict)
     """The run behind a column's cell. The first one also stands for the row."""
     best: frozenset[int] = frozenset()
-    """The columns in which this row is the best."""
+    """The columns whose cell is the best of those that it is compared with."""
+    like_best: frozenset[int] = frozenset()
+    signed: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,10 +51,42 @@ class Table:
     constants: Mapping[str, str] = field(default_factory=dict)
     """What holds for every row and has to travel with the numbers."""
     notes: Sequence[str] = ()
+    """The first says how to read the numbers. The others are remarks, which a printed caption leaves out."""
+    subject: str = ""
+    """What was trained on what, where the rows do not say."""
+    key: str = ""
+    """What bold and italics mean, where nothing else in the table says the same."""
 
     @property
-    def caption(self) -> str:
-        return f"{self.title} ({describe(self.constants)})" if self.constants else self.title
+    def conditions(self) -> str:
+        evaluate, e_step = self.constants.get("evaluate"), self.constants.get("mixture.e_step")
+        parts = (self.subject, evaluate and f"Measured on {evaluate} images", e_step and f"E-step: {e_step}")
+        return " ".join(f"{part}." for part in parts if part)
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """The upper line of the header, if there is one: each heading, and how many columns it spans."""
+        spans = [(name, len(list(alike))) for name, alike in groupby(column.group for column in self.columns)]
+        return spans if any(name for name, _ in spans) else []
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [not found for found in self._holding(str)]
+
+    @property
+    def stacks_intervals(self) -> bool:
+        """Whether it would be too wide for a page, were each interval not set below its mean."""
+        return sum(self._holding(Estimate)) > _MOST_INTERVALS_IN_LINE
+
+    @cached_property
+    def texts(self) -> list[list[str]]:
+        return [
+            [
+                cell_text(cell, column.digits, signed=column.signed or row.signed)
+                for column, cell in zip(self.columns, row.cells, strict=True)
+            ]
+            for row in self.rows
+        ]
 
     def render(self, format: str = "md") -> str:
         """As `md`, `csv` or `latex`."""
@@ -59,16 +96,19 @@ class Table:
 
     def records(self) -> list[dict[str, float | str | None]]:
         """Plain rows at full precision, as pandas takes them. An interval gets a column of its own."""
-        estimated = [any(isinstance(row.cells[i], Estimate) for row in self.rows) for i in range(len(self.columns))]
+        titles, estimated = [column.title for column in self.columns], self._holding(Estimate)
         records = []
         for row in self.rows:
             record: dict[str, float | str | None] = {}
-            for column, cell, has_interval in zip(self.columns, row.cells, estimated, strict=True):
-                record[column.name] = cell.mean if isinstance(cell, Estimate) else cell
+            for title, cell, has_interval in zip(titles, row.cells, estimated, strict=True):
+                record[title] = cell.mean if isinstance(cell, Estimate) else cell
                 if has_interval:
-                    record[f"{column.name} ci95"] = cell.interval if isinstance(cell, Estimate) else None
+                    record[f"{title} ci95"] = cell.interval if isinstance(cell, Estimate) else None
             records.append(record | dict(self.constants))
         return records
+
+    def _holding(self, kind: type) -> list[bool]:
+        return [any(isinstance(row.cells[i], kind) for row in self.rows) for i in range(len(self.columns))]
 
     def __str__(self) -> str:
         return self.render()
@@ -76,8 +116,60 @@ class Table:
     _repr_markdown_ = __str__
 
 
+class Lines(NamedTuple):
+    """A written table in pieces, so that the report can export just the rows that a reader has filtered and sorted."""
+
+    head: str
+    rows: list[str]
+    foot: str = ""
+
+    def __str__(self) -> str:
+        return self.head + "".join(self.rows) + self.foot
+
+
+def cell_text(cell: Cell, digits: int | None = 2, *, signed: bool = False) -> str:
+    if cell is None:
+        return ""
+    if isinstance(cell, Estimate):
+        mean = cell_text(cell.mean, digits, signed=signed)
+        return mean if cell.interval is None else f"{mean} ± {cell.interval:.{digits}f}"
+    if isinstance(cell, str) or digits is None:
+        return value_text(cell)
+    return f"{cell:{'+' if signed else ''}z.{digits}f}"
+
+
+def setting_column(setting: str) -> Column:
+    return Column(short_name(setting), setting=setting)
+
+
 def setting_cell(value: object) -> Cell:
     return value if value is None or type(value) in (int, float) else value_text(value)  # type: ignore[return-value]
+
+
+def metric_columns(metric: Metric, group: str = "", *, beside_paper: bool) -> list[Column]:
+    columns = [Column(metric.short, metric.digits, group=group)]
+    if beside_paper:
+        columns.append(Column(f"{metric.short} paper", metric.digits, group=group))
+        columns.append(Column(f"{metric.short} diff", metric.digits, signed=True, group=group))
+    return columns
+
+
+def metric_cells(point: Point | None, metric: Metric, theirs: float | None, *, beside_paper: bool) -> list[Cell]:
+    ours = point.estimate(metric) if point else None
+    return [ours, theirs, ours.mean - theirs if ours and theirs is not None else None] if beside_paper else [ours]
+
+
+def seeds_cell(points: Iterable[Point]) -> Cell:
+    counts = [len(point.runs) for point in points]
+    return counts[0] if len(set(counts)) == 1 else "/".join(map(str, counts))
+
+
+def interval_note(points: Iterable[Point]) -> str:
+    counts = {len(point.runs) for point in points}
+    if counts == {1}:
+        return "One seed, so no intervals."
+    note = f"Mean ± 95% interval (Student's t) over {f'{min(counts)} ' if len(counts) == 1 else ''}seeds."
+    return f"{note} One seed gives no interval." if 1 in counts else note
 
 
 def constants_of(runs: Iterable[Run]) -> dict[str, str]:

@@ -13,6 +13,11 @@ def add_choice_of_results(parser: argparse.ArgumentParser) -> None:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_choice_of_results(parser)
     parser.add_argument("--format", choices=("md", "csv", "latex"), default="md", help="(default: md)")
+    parser.add_argument(
+        "--layout",
+        choices=("rows", "columns"),
+        help="where a setting's values go (default: in LaTeX columns, as in the paper, if they fit; otherwise rows)",
+    )
     parser.add_argument("--setting", metavar="NAME", help="only the sensitivity to this setting, such as memory.size")
     parser.add_argument(
         "--metric", action="append", default=[], metavar="NAME", help="instead of Final and Avg; may be repeated"
@@ -23,6 +28,7 @@ def execute(options: argparse.Namespace) -> Outcome:
     from dail_analysis import Analysis
     from dail_analysis.formats import render
 
-    tables = Analysis(options.location or options.store).tables(options.sweep, options.setting, options.metric)
+    layout = options.layout or ("paper" if options.format == "latex" and not options.json else "rows")
+    tables = Analysis(options.location or options.store).tables(options.sweep, options.setting, options.metric, layout)
     data = [{"title": table.title, "rows": table.records(), "notes": list(table.notes)} for table in tables]
     return Outcome(render(tables, options.format).removesuffix("\n"), {"tables": data})

@@ -71,7 +71,8 @@ class Store:
         sweep_id, swept = f"s{next(self._sweeps)}", list(dict.fromkeys(n for t in trials for n in t["params"]))
         row = {"sweep_id": sweep_id, "name": name, "kind": kind, "status": status, "swept": swept}
         row |= {"base": json.dumps(resolve(self.preset).flat()), "space": json.dumps(space or {})}
-        row |= {"objectives": json.dumps(objectives or {}), "trials_planned": len(trials), "started": datetime.now(UTC)}
+        planned = sum(trial["role"] in ("point", "trial") for trial in trials)
+        row |= {"objectives": json.dumps(objectives or {}), "trials_planned": planned, "started": datetime.now(UTC)}
         members = [
             t | {"sweep_id": sweep_id, "trial": n, "params": json.dumps(t["params"])} for n, t in enumerate(trials)
         ]

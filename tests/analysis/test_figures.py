@@ -103,13 +103,36 @@ def test_the_summary_is_computed(analysis):
     assert "18 of 19 runs finished" in said[0][1]
     assert said[1] == (
         "Best",
-        "DER w/ ours, δ = 0.7, memory size = 200. Average test accuracy 83.00 ± 7.45%, final 78.00 ± 7.45% (3 seeds).",
+        "DER w/ ours (δ = 0.7, memory size = 200). Average test accuracy 83.00 ± 7.45%, final 78.00 ± 7.45% (3 seeds).",
     )
-    assert "δ moves average accuracy by 11.00 points" in said[2][1]
+    assert "δ from 0.5 to 0.7 adds 11.00 points" in said[2][1]
     assert "Cannot be told from the best: 0.9." in said[2][1]
-    assert "memory size moves average accuracy by 10.00 points" in said[3][1]
+    assert "memory size from 50 to 200 adds 10.00 points" in said[3][1]
     assert said[4] == ("Failed", "1 run (δ = 1.1, memory size = 50): <b>diverged</b>")
     assert "1 pruned" in json.dumps([s.text for s in chapter(analysis.find_sweeps("search")[0]).statements])
+
+
+def test_the_summary_of_single_runs_leaves_out_what_follows_from_the_method(store):
+    for mixture, lr, value in ((True, 0.1, 70), (True, 0.2, 60), (False, 0.1, 50), (False, 0.2, 52)):
+        store.run([value], {"mixture.enabled": mixture, "train.lr": lr})
+    run, best, effect, doubt = (it.text for it in chapter(Analysis(store.path).sweeps[0]).statements)
+    assert run.startswith("Runs that differ in train.lr. ")
+    assert best.startswith("DER w/ ours (train.lr = 0.1). ")
+    assert effect == "Changing train.lr from 0.2 to 0.1 adds 10.00 points of average accuracy (with DER w/ ours)."
+    assert "only one seed" in doubt
+
+
+def test_the_summary_of_a_search_weighs_its_winner_against_the_base(store):
+    trial = store.trial({"mixture.delta": 0.5}, [90], fixed={"evaluate": "validation"}, role="trial", values=[90])
+    retrained = [
+        store.trial({"mixture.delta": delta}, [value], seed, role=role)
+        for role, delta, values in (("winner", 0.5, (69, 81)), ("base", 0.7, (60, 70)))
+        for seed, value in enumerate(values)
+    ]
+    store.sweep("s", "search", [trial, *retrained], objectives={"average_accuracy": "max"})
+    said = [it.text for it in chapter(Analysis(store.path).sweeps[0]).statements]
+    assert "Accuracy is on validation images. 1 of 1 trial finished." in said[0]
+    assert said[-1] == "The winner minus the base: +10.00 ± 12.71 points, which may be noise."
 
 
 def test_the_matrix_lists_classes_in_one_order_under_every_domain(analysis, run):

@@ -9,6 +9,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import dail
+from dail_analysis import Analysis
+from dail_analysis.page import run_views
 from tests.analysis.stores import AWKWARD, Store
 
 OFFLINE = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
@@ -111,6 +113,20 @@ def test_runs_are_filtered_sorted_exported_and_overlaid(page):
     expect(page.locator("dialog .error")).to_have_text("<b>diverged</b>")
 
 
+def test_a_filter_takes_a_settings_full_name(page):
+    runs = card(page, "Runs", 0)
+    runs.get_by_role("searchbox").fill("sweep = grid </script>, mixture.delta != 0.5, size < 100, finished")
+    expect(runs.locator("tbody tr")).to_have_count(6)
+
+
+def test_the_sensitivity_table_is_the_papers_and_its_cells_open_their_runs(page, full_store):
+    table = card(page, "Sensitivity to δ", 4)
+    expect(table.locator(".groups th")).to_have_text(["", "δ = 0.5", "δ = 0.7 (base)", "δ = 0.9"])
+    assert r"\multicolumn{2}{c}{$\delta$ = 0.9}" in saved(page, table.get_by_role("button", name="LaTeX"))
+    table.get_by_role("cell", name="83.00 ± 7.45").click()
+    expect(page.locator("dialog")).to_contain_text(full_store.grid[9]["run_id"])
+
+
 def test_every_figure_is_drawn(page):
     for plot in page.locator("main .plot").all():
         plot.scroll_into_view_if_needed()
@@ -131,6 +147,20 @@ def test_the_page_fits_a_phone(page):
     page.locator("body").evaluate("() => new Promise(requestAnimationFrame)")
     assert page.locator("html").evaluate("html => html.scrollWidth") <= 390
     page.set_viewport_size({"width": 1280, "height": 720})
+
+
+def test_tsne_in_another_process_gives_the_same_views(store, monkeypatch):
+    ids = [store.run([70, 60], {"seed": seed}) for seed in (1, 2)]
+    analysis = Analysis(store.path)
+
+    def views():
+        shutil.rmtree(store.path / "cache", ignore_errors=True)
+        runs = [analysis.runs[run_id] for run_id in ids]
+        return run_views.run_views(analysis.results, runs, runs[:1], thumbnails=False)
+
+    in_this_process = views()
+    monkeypatch.setattr(run_views, "RUNS_WORTH_A_PROCESS", 2)
+    assert views() == in_this_process
 
 
 def test_a_sweep_that_has_only_begun_gets_a_report(tmp_path):

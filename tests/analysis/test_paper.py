@@ -21,6 +21,8 @@ def test_the_papers_value_stands_beside_ours(cifar):
     assert (listed["Final paper"], listed["Avg paper"]) == (74.08, 80.70)
     assert (listed["Final diff"], listed["Avg diff"]) == pytest.approx((5.92, -0.70))
     assert (unlisted["Avg paper"], unlisted["Avg diff"]) == (None, None)
+    _, theirs, gaps = analysis.sensitivity_table("mixture.delta", layout="columns").texts
+    assert (theirs, gaps) == (["Paper", "74.08", "80.70", "", ""], ["Diff", "+5.92", "-0.70", "", ""])
     [paper] = analysis.sensitivity("mixture.delta").select_traces({"name": "paper"})
     assert (paper.x, paper.y) == ((0.5,), (80.70,))
 

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import shutil
+import subprocess
 
 import pyarrow as pa
 import pytest
@@ -28,6 +30,84 @@ def test_sensitivity_has_means_intervals_and_marks(analysis):
     assert [row["Note"] for row in rows] == ["", "base, best", "≈ best"]
     assert "83.00 ± 7.45" in table.render()
     assert table.constants == {"evaluate": "test", "mixture.e_step": "anchored"}
+
+
+def test_sensitivity_is_printed_with_a_column_for_each_value(analysis):
+    table = analysis.sensitivity_table("mixture.delta", layout="columns")
+    latex = table.render("latex")
+    assert r"\multicolumn{2}{c}{$\delta$ = 0.7 (base)}" in latex
+    assert r"\cmidrule(lr){2-3}\cmidrule(lr){4-5}\cmidrule(lr){6-7}" in latex
+    assert (
+        r"memory size = 200 & 67.00\,{\scriptsize$\pm$4.97} & 72.00\,{\scriptsize$\pm$4.97} & \textbf{78.00}" in latex
+    )
+    assert r"\textit{82.00}" in latex
+    assert "DER w/ ours on digits ND. Measured on test images. E-step: anchored." in latex
+    assert "\n% Not compared with the paper's Table 3" in latex
+    assert "**83.00 ± 7.45**" in table.render()
+    assert [row["δ = 0.9 Avg"] for row in table.records()] == [72, 82]
+
+
+def test_a_wide_table_sets_intervals_below_the_means_and_a_wider_one_turns_to_rows(store):
+    for name, sizes in (("wide", range(4)), ("wider", range(9))):
+        trials = [store.trial({"memory.size": 50 + n}, [n + seed], seed) for n in sizes for seed in (1, 3)]
+        store.sweep(name, "grid", trials)
+    wider, wide = Analysis(store.path).tables(layout="paper")
+    assert (len(wide.rows), len(wider.rows)) == (1, 9)
+    assert r"\textbf{5.00} \\[-2pt]" + "\n" + r" & {\scriptsize$\pm$12.71} & " in wide.render("latex")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
+@pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
+def test_latex_compiles(store, analysis, tmp_path, packages):
+    names = (*AWKWARD, r"\input{x} 50% #1 ~^", '[a] *b* "c" -- !`', "α-λ café\n\n\x0c")
+    add_rows(store, names[3], names[:2])
+    odd = Table(names[4], [Column(name, group=name) for name in names], [Row([n] * 6) for n in names], notes=names)
+    tables = [odd, *Analysis(store.path).tables(), *analysis.tables(layout="paper"), analysis.run_table()]
+    body = "\\clearpage\n".join(table.render("latex") for table in tables)
+    source = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}{body}\end{{document}}"
+    (tmp_path / "paper.tex").write_text(source)
+    done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, input=b"")
+    assert done.returncode == 0, done.stdout[-800:]
+    assert "graphicx" not in packages or b"Overfull \\hbox" not in done.stdout
+
+
+def test_a_value_that_wins_on_the_shared_seeds_is_not_called_worse(store):
+    """The best mean owes its lead to a seed that the other value has not finished."""
+    results = {50: (60, 61, 99), 51: (70, 71)}
+    trials = [store.trial({"memory.size": m}, [v], seed) for m in results for seed, v in enumerate(results[m])]
+    store.sweep("running", "grid", trials)
+    assert [row["Note"] for row in Analysis(store.path).tables()[0].records()] == ["best", "≈ best"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "columns", "names"),
+    [
+        ({"train.epochs": 5}, {}, ["DER w/ ours (train.epochs = 40)", "Replay (train.epochs = 5)"]),
+        ({}, {"code": "edited"}, ["DER w/ ours (code = original)", "Replay (code = edited)"]),
+        ({}, {}, ["DER w/ ours", "Replay"]),
+    ],
+)
+def test_a_comparison_names_what_makes_it_unfair(store, settings, columns, names):
+    store.run([60])
+    store.run([50], {"method.name": "replay", "mixture.enabled": False} | settings, **columns)
+    assert sorted(row["Method"] for row in Analysis(store.path).comparison_table().records()) == names
+
+
+def test_rows_that_differ_late_in_a_long_value_are_both_kept(store):
+    trials = [store.trial({}, [50], fixed={"train.lr_drops": [0.25, 0.5, last]}, label="A") for last in (0.7, 0.9)]
+    store.sweep("rows", "rows", trials)
+    assert [row["Method"] for row in Analysis(store.path).comparison_table().records()] == [
+        "A (train.lr_drops = 0.25, 0.5, 0.7)",
+        "A (train.lr_drops = 0.25, 0.5, 0.9)",
+    ]
+
+
+def test_sweeps_of_one_name_are_told_apart(store):
+    for size in (50, 60):
+        store.sweep("twin", "grid", [store.trial({"memory.size": size}, [size])])
+    analysis = Analysis(store.path)
+    assert [table.title[:9] for table in analysis.tables()] == ["twin (s2)", "twin (s1)"]
+    assert [row["sweep"] for row in analysis.run_table().records()] == ["twin (s1)", "twin (s2)"]
 
 
 def test_unfinished_runs_stay_out(analysis):
@@ -105,7 +185,7 @@ def test_users_text_stays_text():
         ["a_b&c", "-1"],
     ]
     latex = table.render("latex")
-    assert r"a\_b\&c & -1.0 \\" in latex
+    assert r"a\_b\&c & $-$1.0 \\" in latex
     assert r"\textless{}/script\textgreater{}" in latex
     assert r"\caption{50\% of a\textbar{}b.}" in latex
     assert r"\</script\>\<b\>" in table.render("md")

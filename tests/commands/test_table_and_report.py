@@ -9,6 +9,7 @@ import pytest
 import dail
 from dail.cli import main
 from dail_analysis import Analysis
+from tests.analysis.stores import Store, add_grid
 from tests.support import TINY
 
 
@@ -32,6 +33,19 @@ def test_the_table_holds_the_runs_result(trained, capsys):
     assert (row["NC Avg"], row["NC Final"]) == (result.average_accuracy, result.final_accuracy)
     assert main(["table", "--store", str(store), "--format", "latex"]) == 0
     assert r"\toprule" in capsys.readouterr().out
+
+
+def test_latex_has_the_papers_layout_and_other_formats_a_row_for_each_value(tmp_path, capsys):
+    add_grid(Store(tmp_path))
+
+    def printed(*flags):
+        assert main(["table", str(tmp_path), "--setting", "mixture.delta", *flags]) == 0
+        return capsys.readouterr().out
+
+    assert r"\multicolumn{2}{c}{$\delta$ = 0.5}" in printed("--format", "latex")
+    assert r"\multicolumn" not in printed("--format", "latex", "--layout", "rows")
+    assert printed("--format", "csv").startswith("memory size,δ,Final,Final ci95,Avg,")
+    assert "δ = 0.5 Final" in printed("--layout", "columns")
 
 
 def test_images_enter_the_report_only_on_request(trained, tmp_path, monkeypatch):

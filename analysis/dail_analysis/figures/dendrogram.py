@@ -2,8 +2,8 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from dail_analysis.cells import encode
 from dail_analysis.figures import style
 from dail_analysis.figures.style import INK, Spec, axis, figure
 from dail_analysis.runs import Run
@@ -13,11 +13,12 @@ def trees(merges: pa.Table, most: int | None = None) -> dict[tuple[int, str], pa
     """The linkage of each (session, class), the latest sessions first."""
     if not len(merges):
         return {}
-    session, (classes, class_of) = merges["session"].to_numpy(), encode(merges, "class")
-    starts = np.flatnonzero(np.diff(session * len(classes) + class_of, prepend=-1))
+    session, classes = merges["session"].to_numpy(), merges["class"]
+    new_class = pc.not_equal(classes[1:], classes[:-1]).to_numpy()
+    starts = np.flatnonzero(np.r_[True, new_class | (session[1:] != session[:-1])])
     lengths = np.diff(starts, append=len(merges))
     return {
-        (int(session[starts[i]]), classes[class_of[starts[i]]]): merges.slice(starts[i], lengths[i])
+        (int(session[starts[i]]), classes[int(starts[i])].as_py()): merges.slice(starts[i], lengths[i])
         for i in np.argsort(-session[starts], kind="stable")[:most]
     }
 

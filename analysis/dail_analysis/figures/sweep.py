@@ -10,7 +10,7 @@ from dail_analysis.names import count, describe, full_name, in_order, is_number,
 from dail_analysis.runs import Point, evaluated_on
 from dail_analysis.sensitivity import Line, Sensitivity
 from dail_analysis.statistics import estimate
-from dail_analysis.tables import Column
+from dail_analysis.tables import cell_text
 
 MOST_LINES = 6
 MOST_ROWS = 16
@@ -106,7 +106,7 @@ def accuracy_by_session(points: Mapping[str, Point]) -> Spec:
     for (name, point), stroke in zip(points.items(), style.strokes([p.first for p in points.values()]), strict=True):
         by_session = zip(*([session["accuracy"] for session in run.sessions] for run in point.runs), strict=True)
         found = list(filter(None, map(estimate, by_session)))
-        hover = [f"{plain(name)}<br>session {n}: {Column('', 2).text(cell)}" for n, cell in enumerate(found, 1)]
+        hover = [f"{plain(name)}<br>session {n}: {cell_text(cell)}" for n, cell in enumerate(found, 1)]
         means, runs = [round(cell.mean, 4) for cell in found], [point.first.id] * len(found)
         bars = style.error_bars([cell.interval for cell in found], stroke["line"]["color"])
         trace = dots(list(range(1, len(found) + 1)), means, hover, runs, {}, name=plain(name), error_y=bars)
@@ -140,9 +140,7 @@ def _estimates(
 
 
 def _hover(point: Point, name: str, metric: Metric) -> str:
-    return (
-        f"{plain(name)}<br>{Column('', metric.digits).text(point.estimate(metric))} ({count(len(point.runs), 'seed')})"
-    )
+    return f"{plain(name)}<br>{cell_text(point.estimate(metric), metric.digits)} ({count(len(point.runs), 'seed')})"
 
 
 def _base_on_axis(study: Sensitivity) -> list[object]:

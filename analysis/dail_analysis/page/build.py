@@ -31,20 +31,21 @@ def build_page(analysis: Analysis, sweep: str | None, details: Sequence[str], *,
     runs = list(dict.fromkeys([*(run for it in sweeps for run in it.runs), *detailed]))
     chapters = list(map(chapter, sweeps))
     detailed = detailed or _best_runs(analysis, chapters)
-    listings = {"Main metrics": run_table(runs), "All metrics": run_table(runs, list(METRICS.values()))} if runs else {}
+    everything = list(METRICS.values())
+    listings = {"Main metrics": run_table(runs, sweeps), "All metrics": run_table(runs, sweeps, everything)}
 
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("dail_analysis.page", "assets"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     return templates.get_template("report.html").render(
-        title=sweeps[0].name if len(sweeps) == 1 else file_name(analysis.results.files.location),
+        title=sweeps[0].title if len(sweeps) == 1 else file_name(analysis.results.files.location),
         size=count(len(runs), "run"),
         statuses=Counter(run.row["status"] for run in runs).most_common(),
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         version=__version__,
         chapters=chapters,
         pack=pack,
-        listing=pack([Panel("", listings, wide=True)]),
+        listing=pack([Panel("", listings if runs else {}, wide=True)]),
         detailed=detailed,
         run_views=run_views(analysis.results, runs, detailed, thumbnails=thumbnails),
         figure_template=TEMPLATE,

@@ -1,14 +1,15 @@
 """What the page's script draws: panels, each with one or more views between which a reader can switch."""
 
 import base64
-import json
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic_core import to_json
+
 from dail_analysis.figures.style import Spec
-from dail_analysis.formats import FORMATS, numeric_columns
+from dail_analysis.formats import FORMATS
 from dail_analysis.statistics import Estimate
 from dail_analysis.tables import Table
 
@@ -42,25 +43,27 @@ def pack(panels: Sequence[Panel], **more: Any) -> str:
             if panel.views
         ],
     }
-    text = json.dumps(document, separators=(",", ":"), allow_nan=False, check_circular=False)
-    return base64.b64encode(zlib.compress(text.encode(), 3)).decode()
+    return base64.b64encode(zlib.compress(to_json(document, inf_nan_mode="null"), 3)).decode()
 
 
 def _table(table: Table) -> Spec:
     rows = [
         {
-            "texts": [column.text(cell) for column, cell in zip(table.columns, row.cells, strict=True)],
+            "texts": texts,
             "values": [cell.mean if isinstance(cell, Estimate) else cell for cell in row.cells],
             "runs": row.runs,
             "best": sorted(row.best),
+            "likeBest": sorted(row.like_best),
         }
-        for row in table.rows
+        for row, texts in zip(table.rows, table.texts, strict=True)
     ]
     return {
-        "caption": table.caption,
-        "columns": [column.name for column in table.columns],
-        "numeric": numeric_columns(table),
+        "title": table.title,
+        "groups": table.groups,
+        "columns": [{"name": it.name, "title": it.title, "setting": it.setting} for it in table.columns],
+        "numeric": table.numeric,
+        "stacked": table.stacks_intervals,
         "rows": rows,
-        "notes": list(table.notes),
+        "notes": [" ".join([table.conditions, *table.notes[:1], table.key]), *table.notes[1:]],
         "exports": {name: write(table)._asdict() for name, write in FORMATS.items()},
     }

@@ -1,20 +1,20 @@
 """The view of each run, packed on its own so that the page unpacks only those that are opened."""
 
-from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
+from joblib import Parallel, delayed  # type: ignore[import-untyped]
 
 from dail_analysis.cells import Cells
-from dail_analysis.embeddings import project
+from dail_analysis.embeddings import Projection, project
 from dail_analysis.figures import run as of_run
 from dail_analysis.figures.dendrogram import dendrogram, trees
 from dail_analysis.figures.embedding import COLOURINGS, tsne_figure
 from dail_analysis.listing import command, session_table
 from dail_analysis.metrics import AVERAGE, COMPONENTS, FINAL, FORGETTING, PURITY
-from dail_analysis.names import describe, file_name, value_text, varying
+from dail_analysis.names import describe, value_text
 from dail_analysis.page.panels import Panel, pack, single
-from dail_analysis.runs import Run, group
+from dail_analysis.runs import Run, group, telling_settings
 from dail_analysis.thumbnails import component_strips
 from dail_core.errors import DamagedFile
 from dail_core.store.reader import Results
@@ -23,42 +23,45 @@ from dail_core.store.reader import Results
 TREES_IN_ALL = 1000
 EPOCHS_IN_ALL = 60_000
 
-_READ_AT_ONCE = 50
+RUNS_WORTH_A_PROCESS = 200
+_READ_AT_ONCE = 100
 _MOST_SEEDS_LINKED = 20
 
 
-def run_views(results: Results, runs: Sequence[Run], detailed: Collection[Run], *, thumbnails: bool) -> dict[str, str]:
+def run_views(results: Results, runs: Sequence[Run], detailed: Sequence[Run], *, thumbnails: bool) -> dict[str, str]:
     siblings = group(runs, lambda run: run.identity)
-    by_method = group(runs, lambda run: run.method)
-    differing = {method: varying([run.settings for run in alike]) for method, alike in by_method.items()}
+    telling = telling_settings(runs)
 
-    def view(run: Run, cells: pa.Table, epochs: pa.Table, merges: pa.Table) -> str:
-        sharing = 1 if run in detailed else len(runs)
-        panels = _panels(run, Cells.of(cells), epochs, merges, sharing) if run.sessions else []
-        if run in detailed:
-            panels += _details(results, run, thumbnails=thumbnails)
-        elif run.sessions:
-            how = f"dail report --details {run.id} adds t-SNE and every dendrogram for this run."
-            panels.append(single("t-SNE", {"message": how}, wide=True))
-        own = {name: run.settings[name] for name in differing[run.method] if name in run.settings}
+    def packed(run: Run, panels: Sequence[Panel]) -> str:
+        own = {name: run.settings[name] for name in telling[run.method] if name in run.settings and name != "evaluate"}
         seeds = [[other.row["seed"], other.id] for other in siblings[run.identity][:_MOST_SEEDS_LINKED]]
         return pack(panels, **_heading(run), setting=describe(own), seeds=sorted(seeds))
 
-    def views(batch: Sequence[Run]) -> dict[str, str]:
-        tables = [results.by_run(name, (run.id for run in batch)) for name in ("cells", "epochs", "merges")]
-        return {run.id: view(run, *(table[run.id] for table in tables)) for run in batch}
+    # In a large report t-SNE runs beside the other figures. It takes processes: a thread starves for the interpreter.
+    projections = Parallel(n_jobs=2 if len(runs) >= RUNS_WORTH_A_PROCESS else 1, return_as="generator")(
+        [delayed(project)(results.files, results.table("embeddings", [run.id])) for run in detailed]
+    )
+    views, others = {}, [run for run in runs if run not in detailed]
+    for run, panels in _panels_of_each(results, others, sharing=len(runs)):
+        how = {"message": f"dail report --details {run.id} adds t-SNE and every dendrogram for this run."}
+        views[run.id] = packed(run, panels and [*panels, single("t-SNE", how, wide=True)])
+    for (run, panels), projected in zip(_panels_of_each(results, detailed, sharing=1), projections, strict=True):
+        pictures = [_pictures(results, run)] if thumbnails and run.sessions else []
+        views[run.id] = packed(run, [*panels, _tsne(run, projected), *pictures])
+    return views
 
-    # t-SNE leaves the interpreter free, so it overlaps with the other runs' figures. More threads only contend.
-    others = [run for run in runs if run not in detailed]
-    with ThreadPoolExecutor(1) as pool:
-        with_tsne = pool.submit(views, [run for run in runs if run in detailed])
-        batches = [views(others[n : n + _READ_AT_ONCE]) for n in range(0, len(others), _READ_AT_ONCE)]
-        return {run_id: packed for batch in (with_tsne.result(), *batches) for run_id, packed in batch.items()}
+
+def _panels_of_each(results: Results, runs: Sequence[Run], sharing: int) -> Iterator[tuple[Run, list[Panel]]]:
+    """`sharing` is the number of runs that share the page's dendrograms and epochs."""
+    for start in range(0, len(runs), _READ_AT_ONCE):
+        batch = runs[start : start + _READ_AT_ONCE]
+        cells, epochs, merges = (results.by_run(name, (r.id for r in batch)) for name in ("cells", "epochs", "merges"))
+        for run in batch:
+            yield run, _panels(run, cells[run.id], epochs[run.id], merges[run.id], sharing) if run.sessions else []
 
 
 def _heading(run: Run) -> dict[str, object]:
     row = run.row
-    split = f"{run.source} {file_name(run.settings['data.split'])}"
     status = f"{row['status']}, {row['sessions_done']} of {row['sessions_planned']} sessions"
     if absent := row["absent_pairs"]:
         status += f"; {absent} earlier pairs had no images to be tested on"
@@ -69,7 +72,7 @@ def _heading(run: Run) -> dict[str, object]:
         "method": run.method,
         "seed": row["seed"],
         "evaluate": run.evaluate,
-        "about": f"{split} · {status}",
+        "about": f"{run.data} · {status}",
         "error": row["error"],
         "results": [
             [metric.axis(run.evaluate), f"{value:.{metric.digits}f}"]
@@ -81,7 +84,8 @@ def _heading(run: Run) -> dict[str, object]:
     }
 
 
-def _panels(run: Run, cells: Cells, epochs: pa.Table, merges: pa.Table, sharing: int) -> list[Panel]:
+def _panels(run: Run, counts: pa.Table, epochs: pa.Table, merges: pa.Table, sharing: int) -> list[Panel]:
+    cells = Cells.of(counts)
     panels = [
         single("Accuracy by session", of_run.accuracy(run, cells)),
         single("Forgetting", of_run.forgetting(run)),
@@ -103,17 +107,18 @@ def _panels(run: Run, cells: Cells, epochs: pa.Table, merges: pa.Table, sharing:
     return [*panels, single("Sessions", session_table(run), wide=True)]
 
 
-def _details(results: Results, run: Run, *, thumbnails: bool) -> list[Panel]:
+def _tsne(run: Run, projections: Sequence[Projection]) -> Panel:
     colourings = COLOURINGS if run.row["mixture.enabled"] else COLOURINGS[:-1]
-    projections = project(results.files, results.table("embeddings", [run.id]))
     views = {f"by {by}": tsne_figure(projections, by, run.evaluate) for by in colourings if projections}
-    panels = [Panel("t-SNE", views, wide=True, note="Components are numbered within each class.")]
-    if thumbnails and run.sessions:
-        title = "What each component stands for"
-        try:
-            memory = results.exemplars(run.id)
-        except DamagedFile:
-            return [*panels, single(title, {"message": "The store no longer holds this run's memory."}, wide=True)]
-        strips = component_strips(memory, results.state(run.id).classes) if memory else {}
-        panels.append(Panel(title, {f"class {name}": {"pictures": it} for name, it in strips.items()}, wide=True))
-    return panels
+    note = "Components are numbered within each class." if "component" in colourings else ""
+    return Panel("t-SNE", views, wide=True, note=note)
+
+
+def _pictures(results: Results, run: Run) -> Panel:
+    title = "What each component stands for"
+    try:
+        memory = results.exemplars(run.id)
+    except DamagedFile:
+        return single(title, {"message": "The store no longer holds this run's memory."}, wide=True)
+    strips = component_strips(memory, results.state(run.id).classes) if memory else {}
+    return Panel(title, {f"class {name}": {"pictures": it} for name, it in strips.items()}, wide=True)

@@ -12,7 +12,8 @@ from dail_analysis.names import describe, full_name, short_name
 from dail_analysis.page.panels import Panel, View, single
 from dail_analysis.runs import Point, measured
 from dail_analysis.search import FEWEST_FOR_IMPORTANCE, Search, trial_table
-from dail_analysis.sensitivity import Sensitivity, sensitivities, sensitivity_table
+from dail_analysis.sensitivity import Sensitivity, sensitivities
+from dail_analysis.sensitivity_tables import MOST_VALUES_ACROSS, sensitivity_table
 from dail_analysis.summary import Statement, summarise
 from dail_analysis.sweeps import Sweep
 
@@ -39,7 +40,7 @@ def chapter(sweep: Sweep) -> Chapter:
     sections = [
         *([_search(search)] if search and search.finished else []),
         *map(_comparison, comparisons(sweep)),
-        *map(_sensitivity, studies),
+        *(_sensitivity(study) for study in studies if not study.compares_methods),
         *(_heat_maps(studies) if sweep.kind == "grid" else []),
     ]
     return Chapter(sweep, summarise(sweep, studies, search), sections)
@@ -67,7 +68,10 @@ def _sensitivity(study: Sensitivity) -> Section:
         )
         for line in study.leading[: of_sweep.MOST_LINES]
     }
-    tables = {_BOTH: sensitivity_table(study)} | _by_metric(_further(metrics), lambda m: sensitivity_table(study, [m]))
+    tables: dict[str, View] = {_BOTH: sensitivity_table(study, layout="paper")}
+    if len(study.values) <= MOST_VALUES_ACROSS:
+        tables[f"{_BOTH}, a row for each value"] = sensitivity_table(study)
+    tables |= _by_metric(_further(metrics), lambda metric: sensitivity_table(study, [metric], "paper"))
     panels = [Panel("", figures, metric.title) for metric in (FINAL, AVERAGE, third) if metric in metrics]
     panels += Panel("Accuracy by session", curves), Panel("", tables, wide=True)
     seeds = any(len(point.runs) > 1 for point in study.points)

@@ -2,6 +2,7 @@ const EXPORTS = { csv: ["CSV", "csv"], md: ["Markdown", "md"], latex: ["LaTeX", 
 const ROWS_AT_ONCE = 200;
 const TESTS = {
   "=": (a, b) => String(a).toLowerCase() === b || (a !== null && a === Number(b)),
+  "!=": (a, b) => !TESTS["="](a, b),
   "<": (a, b) => a !== null && a < Number(b),
   ">": (a, b) => a !== null && a > Number(b),
   "<=": (a, b) => a !== null && a <= Number(b),
@@ -12,10 +13,10 @@ const SPELT = { δ: "delta", β: "beta", η: "eta", λ: "lambda" };
 // Conditions are separated by commas. Each is a text to look for, or `column < value` with any of TESTS.
 function rowFilter(query, columns) {
   const simplify = (name) => name.toLowerCase().replace(/[δβηλ]/g, (letter) => SPELT[letter]).replace(/[ ._]/g, "");
-  const names = columns.map(simplify);
+  const names = columns.map(({ title, setting }) => [title, setting, setting.split(".").at(-1)].map(simplify));
   const conditions = query.toLowerCase().split(",").map((text) => {
-    const [, name, test, value] = text.trim().match(/^(.+?)\s*(<=|>=|[=<>])\s*(.+)$/) ?? [];
-    const column = name ? names.indexOf(simplify(name)) : -1;
+    const [, name, test, value] = text.trim().match(/^(.+?)\s*([<>!]=|[=<>])\s*(.+)$/) ?? [];
+    const column = name ? names.findIndex((known) => known.includes(simplify(name))) : -1;
     if (column >= 0) return (row) => TESTS[test](row.values[column], value);
     return (row) => row.texts.some((cell) => cell.toLowerCase().includes(text.trim()));
   });
@@ -34,9 +35,11 @@ function rowOrder(column, direction) {
 function rowElement(row, numeric, chooseRuns) {
   const [run] = Object.values(row.runs);
   const cells = row.texts.map((text, column) => {
-    const cell = element("td", {}, text);
+    const [mean, interval] = numeric[column] ? text.split(" ± ") : [text];
+    const cell = element("td", {}, mean, interval && element("small", {}, ` ± ${interval}`));
     cell.classList.toggle("number", numeric[column]);
     cell.classList.toggle("best", row.best.includes(column));
+    cell.classList.toggle("like-best", row.likeBest.includes(column));
     if (run) cell.onclick = () => openRun(row.runs[column] ?? run);
     return cell;
   });
@@ -75,20 +78,22 @@ function showTable(table, body, tools, chooseRuns) {
     update({ order: rowOrder(column, direction) });
   }
 
-  const headers = table.columns.map((name, column) =>
-    element("th", { className: table.numeric[column] ? "number" : "" }, button(name, () => sortBy(column))),
+  const headers = table.columns.map(({ name, setting }, column) =>
+    element("th", { className: table.numeric[column] ? "number" : "", title: setting }, button(name, () => sortBy(column))),
   );
-  const head = element("thead", {}, element("tr", {}, chooseRuns && element("th"), headers));
-  const grid = element("table", {}, head, tbody);
+  const groups = table.groups.map(([name, colSpan]) => element("th", { colSpan }, name && element("div", {}, name)));
+  const upper = groups.length > 0 && element("tr", { className: "groups" }, groups);
+  const head = element("thead", {}, upper, element("tr", {}, chooseRuns && element("th"), headers));
+  const grid = element("table", { className: table.stacked ? "stacked" : "" }, head, tbody);
   grid.addEventListener("narrow", (event) => update({ runs: event.detail }));
-  const footer = element("footer", {}, tally, remark(`${table.caption}.`), table.notes.map(remark));
+  const footer = element("footer", {}, tally, table.notes.map(remark));
   body.append(element("div", { className: "scroll" }, grid), footer);
 
   if (chooseRuns || rows.length > 8) tools.append(search);
   for (const [format, [label, extension]] of Object.entries(EXPORTS)) {
     const lines = table.exports[format];
     const text = () => lines.head + shown().map((row) => lines.rows[row.place]).join("") + lines.foot;
-    tools.append(button(label, () => download(table.caption, extension, text())));
+    tools.append(button(label, () => download(table.title, extension, text())));
   }
   refresh();
 }
