@@ -17,7 +17,7 @@ from dail_core.runs.plan import Run
 from dail_core.runs.stage import Code
 from dail_core.settings.run import FIELDS
 from dail_core.store.files import Files
-from dail_core.store.records import delete_record, read_file, run_versions, write_record
+from dail_core.store.records import delete_record, is_final, read_file, run_versions, write_record
 from dail_core.store.schema import RUN_TABLES, make_table
 from dail_core.store.stages import Manifest, Row, has_lost_weights
 
@@ -103,7 +103,7 @@ class RunRecord:
 
 def finished_sessions(run: Run, files: Files) -> list[Row] | None:
     """The run's rows of `sessions`, if the store holds it finished and whole. A damaged record is deleted."""
-    for name in filter(_is_final, run_versions(files, run.id)):
+    for name in filter(is_final, run_versions(files, run.id)):
         # Without its head, a version may still be being written.
         if files.size(f"tables/runs/{name}") is None:
             continue
@@ -115,10 +115,10 @@ def finished_sessions(run: Run, files: Files) -> list[Row] | None:
 
 
 def mark_stopped(files: Files, run_id: str, status: Status, error: str | None = None) -> None:
-    """Closes the record of a run whose own process could not, or took the end of its sweep for a failure."""
+    """Closes the record of a run whose own process could not, or took the end of its sweep for failure or pruning."""
     names = run_versions(files, run_id)
     tables = next(filter(None, (_read_whole(files, name) for name in names)), None)
-    if tables and (row := tables["runs"].to_pylist()[0])["status"] in ("running", "failed"):
+    if tables and (row := tables["runs"].to_pylist()[0])["status"] not in ("finished", status):
         tables["runs"] = pa.Table.from_pylist([row | {"status": status, "error": error}], tables["runs"].schema)
         write_record(files, "runs", run_id, tables, final=False, replaces=names)
 
@@ -126,10 +126,6 @@ def mark_stopped(files: Files, run_id: str, status: Status, error: str | None = 
 def _read_whole(files: Files, name: str) -> dict[str, pa.Table] | None:
     tables = {table: rows for table in ("runs", *RUN_TABLES) if (rows := read_file(files, table, name)) is not None}
     return tables if len(tables) > len(RUN_TABLES) else None
-
-
-def _is_final(name: str) -> bool:
-    return name.split(".")[1] == "1"
 
 
 def _arrow_type(annotation: Any) -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dail_core.errors import BadInput, DamagedFile
 from dail_core.store.files import FORMAT_VERSION, MARKER, Files, Location
-from dail_core.store.records import delete_record, index_record, owner_of, read_heads, tables_under, versions
+from dail_core.store.records import delete_record, index_record, is_final, owner_of, read_heads, tables_under, versions
 from dail_core.store.schema import COLUMNS, RUN_TABLES
 
 HEADS = ("runs", "trials", "sweeps")
@@ -42,7 +42,7 @@ def merge(archive: Path, store: Location) -> int:
         for name, tables in records.items():
             own = present.get(owner_of(name), [])
             # A finished run stays, since only this store has its weights. Otherwise names sort by rank, then time.
-            if head not in tables or (own and (own[0] >= name or own[0].split(".")[1] == "1")):
+            if head not in tables or (own and (own[0] >= name or is_final(own[0]))):
                 continue
             index_record(files, head, name)
             for table in (*tables_under(head), head):

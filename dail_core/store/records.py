@@ -26,6 +26,10 @@ def owner_of(name: str) -> str:
     return name.partition(".")[0]
 
 
+def is_final(name: str) -> bool:
+    return name.split(".")[1] == "1"
+
+
 def write_record(
     files: Files, head: str, owner: str, tables: Mapping[str, pa.Table], *, final: bool, replaces: Iterable[str] = ()
 ) -> str:
