@@ -58,9 +58,9 @@ def _ahead_of_grid(sweep: Sweep, files: Files | None) -> tuple[int, int, Forecas
 
 
 def _ahead_of_search(sweep: Sweep, files: Files | None) -> tuple[int, int, Forecast]:
-    trials = read_trials(files, sweep.id) if files else []
-    ended = [trial["role"] for trial in trials if trial["status"] in ("finished", "pruned")]
-    retrainings = 2 * len(sweep.space.seeds)
+    trials, seeds = read_trials(files, sweep.id) if files else [], sweep.space.seeds
+    ended = [it["role"] for it in trials if it["status"] in ("finished", "pruned") and it["seed"] in seeds]
+    retrainings = 2 * len(seeds)
     left = max(0, sweep.space.trials - ended.count("trial"))
     done = ended.count("trial") if left else len(ended)
     left += retrainings - (done - ended.count("trial"))

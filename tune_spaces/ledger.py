@@ -5,12 +5,13 @@ import json
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 from dail_core.errors import DailError
 from dail_core.runs.record import mark_stopped
 from dail_core.store.files import Files
-from dail_core.store.records import delete_record, read_heads, versions, write_record
+from dail_core.store.records import REQUESTS_AT_ONCE, delete_record, read_heads, versions, write_record
 from dail_core.store.schema import make_table
 from dail_core.store.stages import Row
 from tune_spaces.space import OBJECTIVES, Range, Space
@@ -62,9 +63,7 @@ class Ledger:
             ended.set()
             heart.join()
             self._write_sweep(status)
-            for row in [row for row in self.trials.values() if row["status"] == "running"]:
-                mark_stopped(self.files, row["run_id"], "interrupted")
-                self.put([row | {"status": "queued"}])
+            self._requeue([row for row in self.trials.values() if row["status"] == "running"])
 
     def absorb_earlier(self) -> None:
         """Removes the sweeps of the same name that this one extends, so that each table appears once."""
@@ -77,6 +76,12 @@ class Ledger:
                     for names in versions(self.files, head, other["sweep_id"]).values():
                         for name in names:
                             delete_record(self.files, head, name)
+
+    def _requeue(self, rows: list[Row]) -> None:
+        # One by one, the runs of a large cluster would hold Ctrl-C up for minutes on an object store.
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            list(pool.map(lambda run_id: mark_stopped(self.files, run_id, "interrupted"), {r["run_id"] for r in rows}))
+        self.put(row | {"status": "queued"} for row in rows)
 
     def _write_sweep(self, status: str) -> None:
         self._write("sweeps", self.id, [self.sweep | {"status": status, "updated": datetime.now(UTC)}])

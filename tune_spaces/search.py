@@ -56,7 +56,8 @@ class Search(Agenda):
                 self._close(number, RunResult("", "failed", error=str(error)))
                 continue
             self._live[number] = trial, point
-            self.ledger.put([trial_row(number, "trial", point, run.id) | {"status": "running"}])
+            so_far = self._earlier.get(number, {}).get("curve")
+            self.ledger.put([trial_row(number, "trial", point, run.id) | {"status": "running", "curve": so_far}])
             return Job(number, run)
         return None
 
@@ -70,12 +71,21 @@ class Search(Agenda):
 
     def _is_promising(self, job: Job, result: RunResult) -> bool:
         curve = _running_mean(result.accuracy)
-        should_prune = self._study.should_prune(self._live[job.trial][0], len(curve), curve[-1])
-        return not (should_prune and self._space.prune)
+        is_behind = self._report(job, curve)
+        # A resumed trial walks its stored sessions again. Judging them anew would throw its later ones away.
+        if len(curve) <= len(self.ledger.trials[job.trial]["curve"] or ()):
+            return True
+        if is_behind and self._space.prune:
+            return False
+        self.ledger.put([{"trial": job.trial, "curve": curve}])
+        return True
+
+    def _report(self, job: Job, curve: list[float]) -> bool:
+        return self._study.should_prune(self._live[job.trial][0], len(curve), curve[-1])
 
     def _end(self, job: Job, result: RunResult) -> None:
         if result.status == "finished":
-            self._is_promising(job, result)
+            self._report(job, _running_mean(result.accuracy))
         elif result.status == "pruned":
             # The trial's own process does this too, but a kill may come first, and the trial is never taken up again.
             mark_stopped(self.ledger.files, job.run.id, "pruned")

@@ -24,13 +24,25 @@ def sweep_status(results: Results) -> list[Row]:
 
 def run_status(results: Results) -> list[Row]:
     """Each run, the one that changed last at the end."""
-    members = set(results.trials["run_id"].to_pylist())
+    trials = results.trials.select(["run_id", "sweep_id"]).to_pylist()
+    killed = {sweep["sweep_id"]: sweep["updated"] for sweep in results.sweeps.to_pylist() if _is_killed(sweep)}
+    members = {trial["run_id"] for trial in trials}
+    orphans = {trial["run_id"]: killed[trial["sweep_id"]] for trial in trials if trial["sweep_id"] in killed}
     runs = results.runs.select([*_OF_RUN, "updated"]).sort_by("updated").to_pylist()
+    for run in runs:
+        # A run that has changed since its sweep was killed has been taken up by another command.
+        last_beat = orphans.get(run["run_id"])
+        if run["status"] == "running" and last_beat and run["updated"] < last_beat + SILENCE:
+            run["status"] = "interrupted"
     return [run | {"in_sweep": run["run_id"] in members} for run in runs]
 
 
+def _is_killed(sweep: Row) -> bool:
+    return bool(sweep["status"] == "running" and datetime.now(UTC) - sweep["updated"] > SILENCE)
+
+
 def _summary(sweep: Row, trials: list[Row]) -> Row:
-    is_killed = sweep["status"] == "running" and datetime.now(UTC) - sweep["updated"] > SILENCE
+    is_killed = _is_killed(sweep)
     counts = Counter(trial["status"] for trial in trials)
     counts["queued"] += max(0, sweep["trials_planned"] - len(trials))
     if is_killed:

@@ -60,9 +60,10 @@ class Sweep:
 
     @cached_property
     def id(self) -> str:
-        """The same for the same work. More trials continue a search, so their number is no part of it."""
+        """The same for the same work. More trials or seeds continue a search, so they are no part of its id."""
         space = self.space
-        runs = [(run.id, point.label, point.varied) for point, run in self.points]
+        seeds = set(space.seeds[:1] if space.kind == "search" else space.seeds)
+        runs = [(run.id, point.label, point.varied) for point, run in self.points if point.settings.seed in seeds]
         if space.kind != "search":
             return digest(space.name, space.swept, runs)[:SWEEP_ID_LENGTH]
         first = self.plan(space.base_settings).id

@@ -38,6 +38,7 @@ def retraining(ledger: Ledger, space: Space, winner: Member, first_number: int, 
     base = space.base_settings.flat()
     roles = {"winner": winner.point.params, "base": {name: base[name] for name in space.axes}}
     points = [(role, on_test.point(params, seed)) for role, params in roles.items() for seed in space.seeds]
+    ledger.put([], drop=[number for number in ledger.trials if number >= first_number + len(points)])
     return Grid(ledger, {first_number + n: (role, it, plan(it.settings)) for n, (role, it) in enumerate(points)})
 
 

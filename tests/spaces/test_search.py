@@ -111,6 +111,34 @@ def test_an_interrupted_search_ends_with_exactly_its_trials_and_repeats_none(tmp
     assert len({row["params"] for row in after}) == 8
 
 
+def test_a_resumed_trial_is_not_pruned_at_a_session_that_it_had_passed(tmp_path):
+    space = tiny(search={"trials": 2, **DELTA})
+
+    def first_is_worse(stage):
+        return 50.0 if stage.settings.mixture.delta == 0.7 else 90.0
+
+    def first_fails_late(stage):
+        if first_is_worse(stage) == 50 and stage.session == 4:
+            raise MemoryError
+        return first_is_worse(stage)
+
+    scripted_sweep(space, tmp_path, first_fails_late)
+    assert [row["status"] for row in trials_of(tmp_path)] == ["failed", "finished"]
+    _, computed = scripted_sweep(space, tmp_path, first_is_worse)
+    assert [row["status"] for row in trials_of(tmp_path)] == ["finished", "finished"]
+    assert [stage.session for stage in computed if stage.source.evaluate == "validation"] == [4]
+
+
+def test_other_seeds_after_the_first_only_change_the_retraining(tmp_path):
+    space = tiny(search={"trials": 3, **DELTA})
+    first, _ = scripted_sweep(space, tmp_path, falling, seeds=[1, 2])
+    more, computed = scripted_sweep(space, tmp_path, falling, seeds=[1, 2, 3])
+    assert (more.sweep_id, len(more.best.base_test_accuracy)) == (first.sweep_id, 3)
+    assert {stage.settings.seed for stage in computed} == {3}
+    scripted_sweep(space, tmp_path, falling, seeds=[1])
+    assert dail.load(tmp_path).trials["role"].to_pylist() == ["trial"] * 3 + ["winner", "base"]
+
+
 def test_a_trial_that_diverges_is_failed_with_its_cause_and_is_never_best(tmp_path):
     def diverge_when_high(stage):
         if stage.settings.mixture.delta > 0.75 and stage.session == 2:

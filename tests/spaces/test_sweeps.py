@@ -4,6 +4,8 @@ import io
 import json
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +15,10 @@ from PIL import Image
 
 import dail
 from dail.cli import main
+from dail_core.store.clean import clean
 from tests.spaces.helpers import scripted_sweep, tiny
 from tests.support import TINY, as_flags
+from tune_spaces.agenda import Agenda
 
 SESSIONS = 4
 
@@ -67,6 +71,39 @@ def test_a_loss_that_is_not_finite_fails_its_run_alone_and_status_gives_the_caus
     assert summary["failures"][0]["error"] == output["runs"][0]["error"]
     main(["status", str(tmp_path / "s")])
     assert output["runs"][0]["error"] in capsys.readouterr().out
+
+
+def test_ctrl_c_between_two_sessions_leaves_a_run_that_clean_spares(tmp_path, monkeypatch):
+    def interrupt_after_two(agenda, job, result):
+        if len(result.accuracy) == 2:
+            raise KeyboardInterrupt
+        return True
+
+    monkeypatch.setattr(Agenda, "_is_promising", interrupt_after_two)
+    with pytest.raises(KeyboardInterrupt):
+        sweep(tiny(grid={"mixture.delta": [0.4]}), tmp_path)
+    assert dail.load(tmp_path).runs["status"].to_pylist() == ["interrupted"]
+    assert clean(tmp_path).stages == 0
+
+
+def test_status_shows_a_live_sweep_and_calls_a_silent_one_killed(tmp_path, capsys, monkeypatch):
+    seen = []
+
+    def look(stage):
+        if stage.session == 2 and not seen:
+            seen.append(command(capsys, "status", tmp_path)[1])
+            later = datetime.now(UTC) + timedelta(minutes=4)
+            monkeypatch.setattr("tune_spaces.status.datetime", SimpleNamespace(now=lambda zone: later))
+            seen.append(command(capsys, "status", tmp_path)[1])
+        return 50.0
+
+    scripted_sweep(tiny(grid={"mixture.delta": [0.4, 0.5]}), tmp_path, look)
+    assert [
+        (it["sweeps"][0]["status"], it["sweeps"][0]["trials"]["queued"], it["runs"][0]["status"]) for it in seen
+    ] == [
+        ("running", 1, "running"),
+        ("killed", 2, "interrupted"),
+    ]
 
 
 def test_a_dry_run_counts_the_work_that_is_then_done_and_writes_nothing(tmp_path, capsys):
