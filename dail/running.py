@@ -58,7 +58,7 @@ def run(
                 return compute_here(files, threads, advance)
             from dail_cluster.remote import remote_compute
 
-            return workers.enter_context(remote_compute(plan, files, None, threads, advance))
+            return workers.enter_context(remote_compute(plan, files, threads, advance))
 
         return _watched(plan, files, compute, quiet)
 

@@ -28,6 +28,7 @@ class _Task:
     waiters: int = 0
     attempts: int = 0
     is_claimed: bool = False
+    failed_at: set[str] = field(default_factory=set)
 
     @property
     def width(self) -> int:
@@ -40,6 +41,7 @@ class _Lane:
     followers: dict[int, asyncio.Queue[Stage | None]]
     """For each rank but the first, the stages that it takes part in."""
     task: _Task | None = None
+    place: str = ""
     has_started: bool = False
     is_leaving: bool = False
     idle_since: float = field(default_factory=time.monotonic)
@@ -77,16 +79,17 @@ class Broker:
         is_first, task.is_claimed = not task.is_claimed, True
         return outcome, is_first
 
-    async def take(self, number: int, rank: int = 0) -> Stage | None:
-        """The next stage for one worker of a lane, or None when it should leave."""
+    async def take(self, number: int, rank: int = 0, place: str = "") -> Stage | None:
+        """The next stage for one worker of a lane, or None when it should leave. `place` names its node and GPU."""
         lane = self._lanes[number]
         if rank:
             return await lane.followers[rank].get()
-        lane.has_started, lane.idle_since, self._false_starts = True, time.monotonic(), 0
-        while not (task := next((task for task in self._queue if task.width == lane.width), None)):
+        lane.has_started, lane.place, lane.idle_since, self._false_starts = True, place, time.monotonic(), 0
+        while not (task := next((task for task in self._queue if self._suits(task, lane)), None)):
             patience = lane.idle_since + self._idle_seconds - time.monotonic()
             if self._is_closed or patience <= 0 or self._is_in_the_way():
                 lane.is_leaving = True
+                self._changed.set()
                 break
             self._changed.clear()
             await _at_most(patience, self._changed.wait())
@@ -103,7 +106,7 @@ class Broker:
         lane.is_leaving |= leaving
         if (task := lane.task) and task.stage.key == key:
             lane.task = None
-            self._conclude(task, outcome)
+            self._conclude(task, outcome, lane.place)
             self._adjust()
 
     async def advance(self, images: int) -> None:
@@ -129,9 +132,19 @@ class Broker:
         self._queue.clear()
         self._changed.set()
 
-    def _conclude(self, task: _Task, outcome: Manifest | DailError) -> None:
+    def _suits(self, task: _Task, lane: _Lane) -> bool:
+        """A broken GPU or node is always the first to be free, and would use up every attempt of every stage."""
+        if task.width != lane.width or lane.place not in task.failed_at:
+            return task.width == lane.width
+        return all(other.place in task.failed_at for other in self._serving() if other.width == task.width)
+
+    def _serving(self) -> list[_Lane]:
+        return [lane for lane in self._lanes.values() if lane.has_started and not lane.is_leaving]
+
+    def _conclude(self, task: _Task, outcome: Manifest | DailError, place: str) -> None:
         may_pass = isinstance(outcome, DailError) and not isinstance(outcome, Diverged | DamagedFile | BadInput)
         if may_pass and task.attempts < ATTEMPTS and task.waiters:
+            task.failed_at.add(place)
             self._queue.appendleft(task)
         else:
             del self._tasks[task.stage.key]
@@ -158,14 +171,15 @@ class Broker:
 
     def _is_in_the_way(self) -> bool:
         """Whether a stage waits that no started lane is wide or narrow enough for."""
-        served = {lane.width for lane in self._lanes.values() if lane.has_started and not lane.is_leaving}
+        served = {lane.width for lane in self._serving()}
         return any(task.width not in served for task in self._queue)
 
     async def _watch(self, number: int) -> None:
         cause = await self._run_lane(number, self._lanes[number].width)
         lane = self._lanes.pop(number)
         if lane.task:
-            self._conclude(lane.task, DailError(f"Its worker died on the last of {ATTEMPTS} attempts. {cause}"))
+            death = DailError(f"Its worker died on the last of {ATTEMPTS} attempts. {cause}")
+            self._conclude(lane.task, death, lane.place)
         elif not lane.has_started:
             self._false_starts += 1
         if self._false_starts >= ATTEMPTS and not any(other.has_started for other in self._lanes.values()):

@@ -99,12 +99,14 @@ def _private() -> Iterator[None]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
+    # At Ray's usual 15, workers starve beside any other work on the machine.
+    priority = {"RAY_worker_niceness": os.environ.get("RAY_worker_niceness", "0")}  # noqa: SIM112
     for_workers = {"HOME": str(Path.home())}
     # Not the usual temporary folder, which can be too long for a socket's path.
     parent = os.environ.get("RAY_TMPDIR", "/tmp")
     with (
         tempfile.TemporaryDirectory(prefix="dail-", dir=parent, ignore_cleanup_errors=True) as folder,
-        environment(loopback_only),
+        environment(loopback_only | priority),
         _attribute(ray_constants, "ENABLE_RAY_CLUSTER", False),
         _disconnecting(),
     ):

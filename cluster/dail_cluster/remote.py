@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -35,8 +36,15 @@ class Pool:
     share: Share
     scratch: str
     capacity: int
+    narrowest: int
+    """The fewest workers that a run trains on."""
     advance: Advance = unwatched
     _polled: float = 0.0
+
+    @property
+    def most_trials(self) -> int:
+        """A few more than can train at once, since trials that share a stage keep only one worker busy."""
+        return max(1, self.capacity // self.narrowest * 5 // 4)
 
     def poll(self) -> None:
         """Passes progress on, and lets the number of workers follow the cluster. Cheap to call often."""
@@ -54,14 +62,17 @@ def open_pool(files: Files, share: Share, widths: Sequence[int]) -> Iterator[Poo
     """For runs with `widths` workers. Refuses what the cluster can never give, and a store that a node cannot see."""
     share.check(max(widths))
     check_store(files, share)
-    capacity = share.capacity()
+    if (capacity := share.capacity()) < share.room():
+        logging.getLogger(__name__).warning(
+            "This node's memory serves %d workers, though there is room for more. --max-workers overrides it.", capacity
+        )
     actor: Any = ray.remote(LaneBroker).options(num_cpus=0, max_concurrency=MOST_CALLS, label_selector=on_this_node())
     # Train and Tune each want a folder, though nothing that matters is kept there.
     with tempfile.TemporaryDirectory(prefix="dail-", ignore_cleanup_errors=True) as scratch:
         broker = actor.remote(files.location, share, capacity, scratch)
         try:
             broker.warm_up.remote(widths[0])
-            yield Pool(broker, share, scratch, capacity)
+            yield Pool(broker, share, scratch, capacity, min(widths))
         finally:
             ray.wait([broker.close.remote()], timeout=2)
             ray.kill(broker)
@@ -92,16 +103,14 @@ def compute_through(broker: Any, run: Run, while_waiting: Callable[[], None] = l
 
 
 @contextlib.contextmanager
-def remote_compute(
-    run: Run, files: Files, address: str | None = None, threads: int | None = None, advance: Advance = unwatched
-) -> Iterator[Compute]:
-    """Computes one run's stages in Ray Train workers. Ray is not started until a stage is missing."""
+def remote_compute(run: Run, files: Files, threads: int | None, advance: Advance) -> Iterator[Compute]:
+    """Computes one run's stages in Ray Train workers. A private Ray is not started until a stage is missing."""
     share = Share(threads or 1, gpus=float(run.backend.device == "cuda"))
     with contextlib.ExitStack() as stack:
 
         @functools.cache
         def start() -> Compute:
-            stack.enter_context(connect(address))
+            stack.enter_context(connect(None))
             pool = stack.enter_context(open_pool(files, share, [run.settings.train.workers]))
             pool.advance = advance
             return compute_through(pool.broker, run, pool.poll)

@@ -78,8 +78,7 @@ class _Dispatch:
         return str, ("not kept",)
 
     def start(self, trial_id: str) -> Any:
-        # A few more trials than workers, since trials that share a stage keep only one worker busy.
-        if self.agenda.jobs_left and len(self.live) >= max(1, self.pool.capacity + self.pool.capacity // 4):
+        if self.agenda.jobs_left and len(self.live) >= self.pool.most_trials:
             return None
         if not (job := self.agenda.ask()):
             return Searcher.FINISHED
@@ -127,6 +126,14 @@ class _Scheduler(FIFOScheduler):
             return self.STOP
         goes_on = self.dispatch.tell(trial.trial_id, RunResult(**json.loads(result["result"])))
         return self.CONTINUE if goes_on else self.STOP
+
+    def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
+        """Makes Tune forget the trials that have ended. It would keep each, and write them all out at the end."""
+        controller = tune_controller._tune_controller
+        ended = controller._stopped_trials - controller._trial_to_actor.keys()
+        controller._trials[:] = [kept for kept in controller._trials if kept not in ended]
+        controller._stopped_trials -= ended
+        controller._trials_to_cache -= ended
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         """Tune then starts pending trials in order. The inherited choice scans every trial so far, at every step."""

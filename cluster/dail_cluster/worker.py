@@ -26,7 +26,8 @@ def serve(config: dict[str, Any]) -> None:
 
     files, progress = Files(config["store"]), _Progress(broker if rank == 0 else None)
     _board = join_process_group(broker, lane, rank, width, share.gpus) if width > 1 else None
-    while stage := ray.get(broker.take.remote(lane, rank)):
+    place = f"{ray.get_runtime_context().get_node_id()} {ray.get_gpu_ids()}"
+    while stage := ray.get(broker.take.remote(lane, rank, place)):
         try:
             manifest = compute_stage(for_this_node(stage, config["home"]), files, share.threads, progress.advance)
         except Exception as error:

@@ -35,8 +35,6 @@ class Family:
     """A process in a session of its own, by which all that it starts can be told from any other process."""
 
     def __init__(self, words, folder, env=os.environ):
-        # At Ray's usual low priority, workers would starve beside other tests.
-        env = {**env, "RAY_worker_niceness": "0"}
         self.output, self.errors = (folder / f"{time.time_ns()}.{name}" for name in ("out", "err"))
         with self.output.open("w") as output, self.errors.open("w") as errors:
             self.first = subprocess.Popen(
@@ -94,6 +92,10 @@ def loopback_only(folder):
     with Family(["unshare", "-rn", "sh", "-c", "ip link set lo up && echo up && exec sleep 1d"], folder) as holder:
         holder.until(holder.output.read_text)
         yield ["nsenter", "--target", holder.first.pid, "--user", "--net", "--preserve-credentials"]
+
+
+def megabytes_of(process):
+    return int(Path(f"/proc/{process}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
 def sweep_words(*words):

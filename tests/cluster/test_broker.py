@@ -74,6 +74,20 @@ def test_an_error_gets_three_attempts_but_a_diverged_loss_one():
     assert [key for key, _ in cluster.taken] == ["a", "a", "a", "b"]
 
 
+def test_a_broken_node_fails_no_stage_while_a_sound_one_is_busy():
+    async def run_lane(number, width):
+        place = "broken" if number else "sound"
+        while taken := await broker.take(number, 0, place):
+            await asyncio.sleep(0 if number else 0.01)
+            await broker.finish(number, taken.key, DailError("ECC error") if number else "manifest")
+
+    async def together():
+        return await asyncio.gather(*(broker.request(stage(key)) for key in "abcd"))
+
+    broker = Broker(run_lane, capacity=2, idle_seconds=0.05)
+    assert asyncio.run(asyncio.wait_for(together(), 20)) == [("manifest", True)] * 4
+
+
 def test_a_stage_that_kills_each_of_its_workers_fails_and_the_others_go_on():
     def compute(it):
         if it.key == "a":

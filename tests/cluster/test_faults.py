@@ -1,5 +1,6 @@
 """Sweeps on the private Ray that are disturbed while they run."""
 
+import itertools
 import os
 import random
 import signal
@@ -9,11 +10,11 @@ import time
 import pytest
 
 import dail
-from tests.cluster.processes import TROUBLE, Family, alone, outcomes, stages_in, sweep_words, wait_for
+from tests.cluster.processes import TROUBLE, Family, alone, megabytes_of, outcomes, stages_in, sweep_words, wait_for
 from tests.support import TINY, as_flags
 
 WORKER = "RayTrainWorker"
-TRIALS = 8
+TRIALS = 6
 SEARCH = f"[search]\ntrials = {TRIALS}\nmixture.eta = {{ low = 0.01, high = 1.0 }}\n"
 GRID = "[grid]\nmixture.eta = [0.1, 0.2, 0.3, 0.4]\n"
 GRID_POINTS = [TINY | {"mixture.eta": eta} for eta in (0.1, 0.2, 0.3, 0.4)]
@@ -25,13 +26,18 @@ def start(folder, space, *words, settings=TINY):
 
 
 def kill_and_resume_a_search(folder, kills, trials):
-    """Kills the driver a random while after it has got a little further, then lets the search end."""
+    """Kills the driver a random while after a stage, after it has opened the store, and after a trial, in turn."""
     store, moments, ended, assigned = folder / "store", random.Random(0), {}, {}
     words = SEARCH, "--trials", trials
-    for _ in range(kills):
-        before = stages_in(store)
-        with start(folder, *words) as sweep:
-            sweep.until(lambda before=before: stages_in(store) > before)
+    signs = [
+        lambda: stages_in(store),
+        lambda: set(store.glob("tables/sweeps/*.parquet")),
+        lambda: {row["trial"] for row in dail.load(store).trials.to_pylist() if row["status"] != "running"},
+    ]
+    for sign, workers in itertools.islice(itertools.cycle(zip(signs, (1, 1, 2), strict=True)), kills):
+        before = sign()
+        with start(folder, *words, "--max-workers", workers) as sweep:
+            sweep.until(lambda sign=sign, before=before: sign() != before)
             time.sleep(moments.uniform(0, 0.5))
             sweep.first.kill()
         for row in dail.load(store).trials.to_pylist():
@@ -39,7 +45,7 @@ def kill_and_resume_a_search(folder, kills, trials):
             if row["status"] != "running":
                 assert ended.setdefault(row["trial"], row) == row
 
-    with start(folder, *words) as sweep:
+    with start(folder, *words, "--max-workers", 1) as sweep:
         output = sweep.result()
     results = dail.load(store)
     rows = [row for row in results.trials.to_pylist() if row["role"] == "trial"]
@@ -54,8 +60,8 @@ def kill_and_resume_a_search(folder, kills, trials):
     assert alone([best], folder / "alone").items() <= outcomes(store).items()
 
 
-def test_a_search_whose_driver_is_killed_loses_and_doubles_no_trial(tmp_path):
-    kill_and_resume_a_search(tmp_path, kills=1, trials=TRIALS)
+def test_a_search_whose_driver_is_killed_3_times_loses_and_doubles_no_trial(tmp_path):
+    kill_and_resume_a_search(tmp_path, kills=3, trials=TRIALS)
 
 
 @pytest.mark.stress
@@ -65,7 +71,7 @@ def test_a_search_whose_driver_is_killed_20_times_loses_and_doubles_no_trial(tmp
 
 @pytest.mark.stress
 def test_what_a_killed_driver_started_ends_by_itself(tmp_path):
-    with start(tmp_path, GRID, "--train.epochs", 5000) as sweep:
+    with start(tmp_path, GRID, "--train.epochs", 5000, "--max-workers", 1) as sweep:
         sweep.until(lambda: sweep.members(WORKER))
         sweep.first.kill()
         wait_for(lambda: not sweep.members(), seconds=90)
@@ -77,12 +83,14 @@ def test_an_interruption_ends_every_process_and_closes_the_records(tmp_path, how
     settings = {name: value for name, value in TINY.items() if name != "train.epochs"}
     with start(tmp_path, endless_second_run, "--max-workers", 1, settings=settings) as sweep:
         sweep.until(lambda: stages_in(tmp_path / "store") and len(dail.load(tmp_path / "store").runs) == 2)
+        (worker,) = sweep.members(WORKER)
+        assert os.getpriority(os.PRIO_PROCESS, worker) == os.getpriority(os.PRIO_PROCESS, 0)
         if how == "Ctrl-C":
             os.killpg(sweep.first.pid, signal.SIGINT)
         else:
             sweep.first.terminate()
-        assert "resume" in sweep.result(status=130)["error"]
         wait_for(lambda: not sweep.members(), seconds=10)
+        assert "resume" in sweep.result(status=130)["error"]
     results = dail.load(tmp_path / "store")
     assert results.sweeps["status"].to_pylist() == ["interrupted"]
     assert results.trials["status"].to_pylist() == ["finished", "queued"]
@@ -100,8 +108,22 @@ def test_a_sweep_gets_over_a_killed_process_with_the_same_results(tmp_path, vict
 
 
 @pytest.mark.stress
+def test_30_pruned_trials_leave_no_process_and_no_memory_behind(tmp_path):
+    def after_pruning(trials):
+        sweep.until(lambda: sweep.errors.read_text().count("was pruned") >= trials)
+        (worker,), (walker,) = sweep.members(WORKER), sweep.members("_Walker")
+        return {process: megabytes_of(process) for process in (worker, walker)}
+
+    with start(tmp_path, SEARCH, "--trials", 1000, "--max-workers", 1) as sweep:
+        before, after = after_pruning(3), after_pruning(33)
+    print(before, after)
+    assert after == pytest.approx(before, abs=20)
+
+
+@pytest.mark.stress
 def test_two_sweeps_on_ray_write_to_one_store_at_once(tmp_path):
-    with start(tmp_path, GRID) as first, start(tmp_path, GRID.replace("0.1, ", "")) as second:
+    words = "--max-workers", 1
+    with start(tmp_path, GRID, *words) as first, start(tmp_path, GRID.replace("0.1, ", ""), *words) as second:
         assert len(first.result()["runs"]) == 4
         assert len(second.result()["runs"]) == 3
     assert outcomes(tmp_path / "store") == alone(GRID_POINTS, tmp_path / "alone")
@@ -113,7 +135,9 @@ def test_a_trial_whose_workers_keep_dying_fails_alone_and_one_killed_in_a_sessio
     steps_in_an_epoch, images_in_an_epoch = 5, 160
     settings = TINY | {"method.file": TROUBLE, "method.name": "Trouble", "train.epochs": 6}
     settings["method.options.at_step"] = 4 * steps_in_an_epoch + 2
-    with start(tmp_path, '[grid]\nmethod.options.kind = ["die", "die once"]\n', settings=settings) as sweep:
+    with start(
+        tmp_path, '[grid]\nmethod.options.kind = ["die", "die once"]\n', "--max-workers", 1, settings=settings
+    ) as sweep:
         dead, survivor = sweep.result(status=1)["runs"]
     assert (dead["status"], survivor["status"]) == ("failed", "finished")
     assert "worker died" in dead["error"]
@@ -140,7 +164,7 @@ def test_a_full_disk_stops_a_sweep_on_ray(tmp_path):
         pytest.skip("this system gives no mount namespace")
     (tmp_path / "small").mkdir()
     (tmp_path / "grid.toml").write_text(GRID)
-    words = sweep_words("grid.toml", "--store", "small", *as_flags(TINY))
+    words = sweep_words("grid.toml", "--store", "small", "--max-workers", 1, *as_flags(TINY))
     with Family(
         ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=1m none small && "$@"', "-", *words], tmp_path
     ) as full:

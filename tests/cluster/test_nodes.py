@@ -34,6 +34,7 @@ class Cluster(contextlib.ExitStack):
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "none",
+            "RAY_worker_niceness": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "DAIL_CACHE": str(folder / "cache"),
@@ -102,6 +103,21 @@ def test_what_a_cluster_cannot_do_is_refused_at_the_start(cluster):
     assert "has no GPU" in refusal("--device", "cuda")
     assert "cannot be joined" in refusal(RAY_AUTH_TOKEN="wrong")
     assert stages_in(cluster.folder / "store") == 0
+
+
+@pytest.mark.stress
+def test_a_killed_driver_gives_the_only_cpu_back_and_one_run_then_trains_on_it(cluster):
+    node = cluster.add_node()
+    endless = cluster.sweep("endless", TINY | {"train.epochs": 100_000})
+    endless.until(lambda: node.members("RayTrainWorker"))
+    endless.first.kill()
+    wait_for(lambda: not node.members("RayTrainWorker"), seconds=90)
+
+    words = "run", "digits", "--address", cluster.address, "--store", "store", "--json", *as_flags(TINY)
+    run = cluster.start(sys.executable, "-m", "dail", *words)
+    run.until(lambda: node.members("RayTrainWorker"))
+    assert run.result()["trained_images"] > 0
+    assert outcomes(cluster.folder / "store") == alone([TINY], cluster.folder / "alone")
 
 
 @pytest.mark.stress

@@ -27,6 +27,19 @@ def test_the_workers_that_fit_on_a_node(share, node, workers):
     assert share.fitting_on(node) == workers
 
 
+@pytest.mark.parametrize(
+    ("share", "home", "workers"),
+    [
+        (Share(threads=1, gpus=0.25), {"memory": 16e9}, 32),
+        (Share(threads=1, gpus=0), {"CPU": 16, "memory": 8e9}, 8),
+        (Share(threads=1, gpus=0), {"CPU": 16, "memory": 1e8}, 1),
+        (Share(threads=1, gpus=0, max_workers=12), {"CPU": 16, "memory": 8e9}, 12),
+    ],
+)
+def test_a_large_cluster_gets_no_more_workers_than_the_drivers_node_has_memory_for(share, home, workers):
+    assert share.served_by(home) == workers
+
+
 def test_the_launcher_file_fits_rays_schema_and_asks_for_a_token():
     config = yaml.safe_load((DEPLOY / "ray-cluster.yaml").read_text())
     jsonschema.validate(config, json.loads((Path(ray.__file__).parent / "autoscaler" / "ray-schema.json").read_text()))

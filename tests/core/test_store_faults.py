@@ -167,6 +167,6 @@ def test_a_store_on_s3_resumes_mends_and_cleans(bucket, expected):
 @pytest.mark.stress
 def test_a_sweep_on_ray_writes_to_s3(bucket, expected, tmp_path):
     (tmp_path / "sizes.toml").write_text("[grid]\nmemory.size = [20, 40]\n")
-    with Family(sweep_words("sizes.toml", "--store", bucket, *FLAGS), tmp_path) as on_ray:
+    with Family(sweep_words("sizes.toml", "--store", bucket, "--max-workers", 1, *FLAGS), tmp_path) as on_ray:
         on_ray.result()
     assert outcomes(bucket) == expected
