@@ -1,14 +1,21 @@
 """What pruning and sharing save a search, and what they cost it: python -m benchmarks.search_savings DIGITS_FOLDER
 
-The same 30-trial search over 10 sessions runs with and without pruning, on one core.
+The same 30-trial search over 10 sessions runs with and without pruning, on one core. Images and seconds are those of
+the trials, without the final retraining.
 """
 
 import sys
 import tempfile
+import time
 from statistics import fmean, stdev
 
-import dail
 from dail.commands.text import columns
+from dail_core.progress import unwatched
+from dail_core.store.files import Files
+from tune_spaces.agenda import Agenda
+from tune_spaces.files import load_space
+from tune_spaces.in_turn import InTurnRunner
+from tune_spaces.sweep import Sweep
 
 SMALL = {
     "data.split": "NCD",
@@ -32,8 +39,16 @@ SEARCH = {
 
 def measure(source: str, prune: bool) -> dict[str, object]:
     space = {"seeds": [1, 2, 3], "set": SMALL | {"data.source": source}, "search": SEARCH | {"prune": prune}}
-    with tempfile.TemporaryDirectory() as store:
-        result = dail.sweep(space, store=store, ray=False, device="cpu", threads=1)
+    cpu_seconds = []
+
+    def work(agenda: Agenda) -> None:
+        started = time.process_time()
+        runner.work(sweep, agenda, unwatched)
+        cpu_seconds.append(time.process_time() - started)
+
+    with tempfile.TemporaryDirectory() as store, InTurnRunner("cpu", threads=1) as runner:
+        sweep = Sweep(load_space(space), runner.backend)
+        result = sweep.carry_out(Files(store, create=True), work, runner.close)
     trials = [member.result for member in result.runs if member.role == "trial"]
     assert result.best, "no trial finished"
     winner, base = result.best.winner_test_accuracy, result.best.base_test_accuracy
@@ -41,7 +56,7 @@ def measure(source: str, prune: bool) -> dict[str, object]:
         "pruning": prune,
         "pruned": sum(trial.status == "pruned" for trial in trials),
         "images": sum(trial.trained_images for trial in trials),
-        "seconds": round(sum(trial.train_seconds for trial in trials)),
+        "CPU seconds": round(cpu_seconds[0]),
         "winner": f"{fmean(winner):.1f} ± {stdev(winner):.1f}",
         "base": f"{fmean(base):.1f} ± {stdev(base):.1f}",
     }

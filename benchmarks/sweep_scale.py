@@ -1,12 +1,17 @@
 """What a trial costs beyond its training, and whether that stays flat: python -m benchmarks.sweep_scale [TRIALS]
 
 Cheap trials of one session each go through Tune, the broker, one Train worker and a store in a temporary folder.
+The same sweep is then given to the command again, which finds it finished.
 """
 
+import json
+import os
 import resource
+import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 from dail.commands.text import columns
 from dail_cluster.runner import RayRunner
@@ -42,11 +47,14 @@ def main(trials: int) -> None:
         agenda.on_end = note
         runner.work(sweep, agenda, unwatched)
 
-    space = load_space({"set": CHEAP, "seeds": list(range(trials)), "grid": {"mixture.delta": [0.7]}})
     with tempfile.TemporaryDirectory() as store, RayRunner(None, "cpu", 1, 1, max_workers=1) as runner:
-        sweep = Sweep(space, runner.backend)
+        fixed = "".join(f"{name} = {json.dumps(value)}\n" for name, value in CHEAP.items())
+        file = Path(store, "cheap.toml")
+        file.write_text(f"seeds = {list(range(trials))}\n[set]\n{fixed}[grid]\nmixture.delta = [0.7]\n")
+        sweep = Sweep(load_space(file), runner.backend)
         if failed := sweep.carry_out(Files(store, create=True), work, runner.close).failed:
             raise SystemExit(failed[0].result.error)
+        again = seconds_to_repeat(file, store)
 
     rows = []
     for part in range(PARTS):
@@ -66,6 +74,15 @@ def main(trials: int) -> None:
             }
         )
     print(columns(rows))
+    print(f"the finished sweep again: {again:.1f} s")
+
+
+def seconds_to_repeat(file: Path, store: str) -> float:
+    started = time.perf_counter()
+    words = [sys.executable, "-m", "dail", "sweep", str(file), "--store", store, "--json"]
+    output = subprocess.check_output(words, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    assert not json.loads(output)["trained_images"]
+    return time.perf_counter() - started
 
 
 if __name__ == "__main__":
