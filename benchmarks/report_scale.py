@@ -29,9 +29,9 @@ def fill(path: Path) -> None:
     store.sweep("large", "grid", trials)
 
 
-def build(store: Path, report: Path) -> dict[str, float]:
+def time_command(*words: str | Path) -> dict[str, float]:
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    subprocess.run([sys.executable, "-m", "dail", "report", store, "--output", report], check=True)
+    subprocess.run([sys.executable, "-m", "dail", *words], check=True, stdout=subprocess.DEVNULL)
     after, seconds = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter() - start
     return {"seconds": seconds, "cpu_seconds": after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime}
 
@@ -56,7 +56,12 @@ def main(folder: Path) -> None:
     if not store.exists():
         fill(store)
     shutil.rmtree(store / "cache", ignore_errors=True)
-    measured = {"build": build(store, report), "megabytes": report.stat().st_size / 1e6, "open": open_page(report)}
+    measured = {
+        "build": time_command("report", store, "--output", report),
+        "megabytes": report.stat().st_size / 1e6,
+        "open": open_page(report),
+        "table": time_command("table", store),
+    }
     print(json.dumps(measured, indent=1))
 
 

@@ -99,7 +99,13 @@ class Analysis:
     ) -> Figure:
         return _plotly(of_sweep.comparison_figure(*self._comparison(sweep, split), find_metric(metric)))
 
-    def accuracy_by_session(self, split: str | None = None, sweep: str | None = None) -> Figure:
+    def accuracy_by_session(
+        self, split: str | None = None, sweep: str | None = None, *, setting: str | None = None
+    ) -> Figure:
+        """A curve for each method or, given a `setting`, for each of its values."""
+        if setting:
+            study = self._studies(setting, sweep)[0]
+            return _plotly(of_sweep.line_by_session(study, study.leading[0]))
         compared, task = self._comparison(sweep, split)
         return _plotly(of_sweep.accuracy_by_session(compared.column(task)))
 

@@ -35,7 +35,7 @@ def latex(table: Table) -> Lines:
     numeric, stacked = table.numeric, table.stacks_intervals
     head = [
         _OPENING,
-        f"\\caption{{{_escape(caption)}}}\n",
+        f"\\caption{{{_escape(caption)}}}\\smallskip\n",
         *(f"% {_escape(remark)}\n" for remark in table.notes[1:]),
         "\\small\\setlength{\\tabcolsep}{3pt}\n" if stacked else "",
         _SHRINK_TO_FIT,

@@ -34,20 +34,27 @@ def run_table(runs: Sequence[Run], sweeps: Sequence[Sweep], metrics: Sequence[Me
     shown = [name for name in all_telling_settings(runs) if name != "evaluate"]
     shown += (name for name in varying(facts) if name in ("sweep", "code", "device"))
     metrics = [metric for metric in metrics if any(run.value(metric) is not None for run in runs)]
-    columns = [*map(Column, ("Run", "Status", "Method")), *map(setting_column, shown), Column("Seed"), Column("On")]
+    # The accuracies come before the settings, which can be more than a screen holds.
+    accuracies, further = metrics[:2], metrics[2:]
+    columns = [
+        *map(Column, ("Run", "Status", "Method", "Seed", "On")),
+        *(Column(metric.short, metric.digits) for metric in accuracies),
+        *map(setting_column, shown),
+        *(Column(metric.short, metric.digits) for metric in further),
+    ]
     rows = [
         Row(
             [
-                *(run.id, run.row["status"], run.method),
+                *(run.id, run.row["status"], run.method, run.row["seed"], run.evaluate),
+                *map(run.value, accuracies),
                 *(setting_cell(fact.get(name)) for name in shown),
-                *(run.row["seed"], run.evaluate),
-                *map(run.value, metrics),
+                *map(run.value, further),
             ],
             {0: run.id},
         )
         for run, fact in zip(runs, facts, strict=True)
     ]
-    return Table("Runs", columns + [Column(m.short, m.digits) for m in metrics], rows, constants_of(runs))
+    return Table("Runs", columns, rows, constants_of(runs))
 
 
 def session_table(run: Run) -> Table:

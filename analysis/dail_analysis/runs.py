@@ -157,7 +157,8 @@ def telling_settings(runs: Sequence[Run]) -> dict[str, list[str]]:
     differing = [name for name in varying([run.settings for run in runs]) if name not in METHOD_SETTINGS]
     telling = {}
     for method, alike in group(runs, lambda run: run.method).items():
-        own = varying([run.settings for run in alike])
+        # One that is merely without effect in some runs follows from another.
+        own = [name for name in differing if len({run.settings.get(name) for run in alike} - {None}) > 1]
         telling[method] = [name for name in differing if name in own or name.startswith(COMMON_TO_METHODS)]
     return telling
 

@@ -94,8 +94,8 @@ class Sensitivity:
     def references(self) -> dict[Point, paper.Reference | None]:
         return {point: paper.in_sensitivity_table(point.first, self.setting) for point in self.points}
 
-    def paper_value(self, point: Point, metric: Metric) -> float | None:
-        return reference.values.get(metric.name) if (reference := self.references[point]) else None
+    def paper_value(self, point: Point | None, metric: Metric) -> float | None:
+        return reference.values.get(metric.name) if point and (reference := self.references[point]) else None
 
     def is_base(self, value: object) -> bool:
         return self.setting in self.sweep.base and self.sweep.base[self.setting] == value

@@ -76,7 +76,7 @@ def _rows_of(study: Sensitivity, line: Line, metrics: Sequence[Metric], *, with_
     at = {point.params[study.setting]: point for point in line.points}
     slots: list[tuple[Point | None, Metric]] = [(at.get(value), m) for value in study.values for m in metrics]
     ours, theirs, gaps = zip(
-        *(metric_cells(point, m, point and study.paper_value(point, m), beside_paper=True) for point, m in slots),
+        *(metric_cells(point, m, study.paper_value(point, m), beside_paper=True) for point, m in slots),
         strict=True,
     )
     filled = {column: (point, metric) for column, (point, metric) in enumerate(slots, 1) if point}

@@ -14,7 +14,13 @@ from dail_analysis.statistics import paired_difference
 from dail_analysis.sweeps import Sweep, Trial
 from dail_analysis.tables import cell_text
 
-_KINDS = {"grid": "A grid over", "vary": "One at a time:", "search": "A search over", "single": "Runs that differ in"}
+_TRIALS_FOR_CONFIDENCE = 20
+_KINDS = {
+    "grid": "A grid over",
+    "vary": "Around the base, a sweep over",
+    "search": "A search over",
+    "single": "Runs that differ in",
+}
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,9 @@ def _what_was_run(sweep: Sweep) -> str:
         sentences.append(f"{what_was_trained(runs)}, with {count(len({run.row['seed'] for run in runs}), 'seed')}.")
         sentences.append(f"Accuracy is on {evaluated_on(runs)} images.")
     sentences.append(f"{sum(trial.status == 'finished' for trial in trials):,} of {count(total, noun)} finished.")
-    if sweep.status not in ("finished", ""):
+    if sweep.status == "interrupted":
+        sentences.append("The sweep was interrupted; its command resumes it.")
+    elif sweep.status not in ("finished", ""):
         sentences.append(f"The sweep's last recorded status is {sweep.status}.")
     return " ".join(sentences)
 
@@ -94,7 +102,9 @@ def _found_by_search(search: Search) -> Iterator[Statement]:
             yield Statement("Retrained", f"The winner minus the base: {cell_text(gap, signed=True)} points{doubt}.")
     if shares := search.importance:
         parts = ", ".join(f"{short_name(name)} {share:.0%}" for name, share in shares.items())
-        yield Statement("What matters", f"Share in reaching the best of {len(search.finished)} trials: {parts}.")
+        text = f"Each setting's share in reaching the best of {len(search.finished)} finished trials: {parts}."
+        rough = " So few trials give only a rough guide." if len(search.finished) < _TRIALS_FOR_CONFIDENCE else ""
+        yield Statement("What matters", text + rough)
 
 
 def _effects(studies: Sequence[Sensitivity]) -> Iterator[Statement]:
@@ -122,7 +132,7 @@ def _effects(studies: Sequence[Sensitivity]) -> Iterator[Statement]:
         elif spread and alike:
             text += f" Cannot be told from the best: {listed(alike)}."
         elif spread and judged:
-            text += f" Every other value is clearly worse than {values[best]}."
+            text += " The best beats every other value by more than its 95% interval."
         effects.append((spread, Statement("What matters", text)))
     yield from (statement for _, statement in sorted(effects, key=lambda effect: -effect[0]))
     if unjudged:

@@ -1,8 +1,10 @@
 """A store's results as Arrow tables."""
 
 import json
+import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -14,9 +16,12 @@ from numpy.typing import NDArray
 from dail_core.errors import BadInput, DamagedFile
 from dail_core.store.blobs import read_blob
 from dail_core.store.files import Files, Location
-from dail_core.store.records import owner_of, read_files, read_heads
+from dail_core.store.records import owner_of, read_files, read_heads, versions
 from dail_core.store.schema import RUN_TABLES, make_table
 from dail_core.store.state import State
+
+_MOST_THREADS = 4
+_FILES_WORTH_A_THREAD = 10
 
 
 class Results:
@@ -30,7 +35,19 @@ class Results:
 
     @cached_property
     def _run_records(self) -> dict[str, pa.Table]:
-        return read_heads(self.files, "runs")
+        newest = [names[0] for names in versions(self.files, "runs").values()]
+        found = self._read_side_by_side("runs", newest)
+        # The few that were damaged, or replaced meanwhile.
+        for run_id in versions(self.files, "runs").keys() - set(map(owner_of, found)):
+            found |= read_heads(self.files, "runs", run_id)
+        return dict(sorted(found.items()))
+
+    def _read_side_by_side(self, table: str, names: Sequence[str]) -> dict[str, pa.Table]:
+        """Decoding leaves the interpreter free. One share for each thread: a task for each file costs what it saves."""
+        threads = min(_MOST_THREADS, os.cpu_count() or 1, 1 + len(names) // _FILES_WORTH_A_THREAD)
+        with ThreadPoolExecutor(threads) as pool:
+            shares = pool.map(lambda n: read_files(self.files, table, names[n::threads]), range(threads))
+            return {name: rows for share in shares for name, rows in share.items()}
 
     @cached_property
     def runs(self) -> pa.Table:
@@ -78,7 +95,7 @@ class Results:
             raise BadInput(f"There is no table {name!r} of a run. Choose from {', '.join(RUN_TABLES)}.")
         chosen = None if run_ids is None else set(run_ids)
         wanted = [file for file in self._run_records if chosen is None or owner_of(file) in chosen]
-        found = read_files(self.files, name, wanted)
+        found = self._read_side_by_side(name, wanted)
         for missing in set(wanted) - set(found):
             found[missing] = self._from_successor(name, missing)
         return {owner_of(file): found[file] for file in wanted}

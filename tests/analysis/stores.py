@@ -12,6 +12,7 @@ from scipy.cluster.hierarchy import linkage
 
 from dail_core.hashing import digest
 from dail_core.settings import PRESETS, resolve
+from dail_core.settings.run import FIELDS
 from dail_core.store.files import Files
 from dail_core.store.records import write_record
 from dail_core.store.schema import RUN_TABLES, make_table
@@ -57,7 +58,7 @@ class Store:
             for name, table in _details(sessions, *self.shape, delta is not None).items()
         }
         rows["sessions"] = make_table("sessions", [_session(run_id, n, accuracy, delta) for n in range(sessions)])
-        types = {name: pa.scalar(value).type for name, value in effective.items()}
+        types = dict.fromkeys(FIELDS, pa.null()) | {name: pa.scalar(value).type for name, value in effective.items()}
         rows["runs"] = make_table("runs", [row | columns | effective], types)
         write_record(self.files, "runs", run_id, rows, final=status == "finished")
         return run_id

@@ -29,6 +29,21 @@ def test_sensitivity_shows_seeds_means_and_the_base(analysis):
     assert analysis.sensitivity("mixture.delta", "components_per_class").data[1].y == (6, 4.4, 2.8)
 
 
+def test_the_band_covers_only_the_unbroken_range_around_the_best(store):
+    """Paired with 52, size 50 is -0.5 ± 6.4, 51 is -10 ± 0, and 53 is -0.5 ± 19.1."""
+    results = {50: (80, 81), 51: (70, 72), 52: (80, 82), 53: (81, 80)}
+    trials = [store.trial({"memory.size": m}, [v], seed) for m in results for seed, v in enumerate(results[m])]
+    store.sweep("grid", "grid", trials)
+    figure = Analysis(store.path).sensitivity("memory.size")
+    assert next(figure.select_traces({"name": "best, or ≈ best"})).x == (50, 52, 53)
+    assert [(shape.x0, shape.x1) for shape in figure.layout.shapes] == [(52, 53)]
+
+
+def test_accuracy_by_session_for_each_value_of_a_setting(analysis):
+    curves = analysis.accuracy_by_session(setting="mixture.delta").data
+    assert [(it.name, it.y) for it in curves] == [("δ = 0.5", (77, 67)), ("δ = 0.7", (88, 78)), ("δ = 0.9", (87, 77))]
+
+
 def test_heat_map(analysis):
     [cells] = analysis.heat_map("mixture.delta", "memory.size", "final_accuracy").data
     assert (cells.y, cells.z) == (("50", "200"), ([57, 68, 67], [67, 78, 77]))

@@ -105,9 +105,10 @@ def test_runs_are_filtered_sorted_exported_and_overlaid(page):
     assert saved(page, runs.get_by_role("button", name="LaTeX")).count(" & finished & ") == 4
     assert saved(page, runs.get_by_role("button", name="Markdown")).count("| finished ") == 4
 
+    runs.get_by_role("searchbox").fill("delta = 0.7, memory size = 50")
     for box in runs.get_by_role("checkbox").all()[:2]:
         box.check()
-    expect(card(page, "Runs", 1).locator(".scatterlayer .trace")).to_have_count(2)
+    expect(card(page, "Runs", 1).locator(".legendtext")).to_have_text(["seed 3", "seed 2"])
     runs.get_by_role("searchbox").fill("failed")
     runs.get_by_role("cell", name="failed").click()
     expect(page.locator("dialog .error")).to_have_text("<b>diverged</b>")

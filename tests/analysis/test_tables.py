@@ -224,6 +224,15 @@ def test_a_setting_that_changed_its_type_leaves_the_store_readable(store):
     assert Results(store.path).runs["method.options.x"].to_pylist() == ["true", "soft"]
 
 
+def test_a_damaged_record_gives_way_to_its_predecessor(store):
+    for number in range(30):
+        write_record(store.files, "runs", f"r{number:02}", {"runs": pa.table({"seconds": [1.0 * number]})}, final=False)
+    newer = write_record(store.files, "runs", "r07", {"runs": pa.table({"seconds": [99.0]})}, final=True)
+    assert Results(store.path).runs["seconds"][7].as_py() == 99
+    store.files.write(f"tables/runs/{newer}", b"cut off")
+    assert Results(store.path).runs["seconds"].to_pylist() == list(range(30))
+
+
 def test_the_mixture_is_paired_with_its_own_baseline(store):
     results = {(False, 20): 40, (False, 80): 60, (True, 20): 47, (True, 80): 62}
     trials = [

@@ -31,7 +31,7 @@ def forgetting(run: Run) -> Spec:
         _line("forgetting", _column(run, "forgetting"), style.method_colour(run)),
         _line("backward transfer", _column(run, "backward_transfer"), MUTED),
     ]
-    return _by_session(run, traces, f"Mean over earlier pairs ({run.evaluate}, points)", zeroline=True)
+    return _by_session(run, traces, f"Per earlier pair ({run.evaluate}, points)", zeroline=True)
 
 
 def components(run: Run) -> Spec:
@@ -40,7 +40,8 @@ def components(run: Run) -> Spec:
         ("after reduction", "components_per_class", style.method_colour(run)),
     )
     traces = [
-        _bars(name, _column(run, column), colour) | {"texttemplate": "%{y:.1f}"} for name, column, colour in stages
+        _bars(name, _column(run, column), colour) | {"texttemplate": "%{y:.1f}", "textangle": 0}
+        for name, column, colour in stages
     ]
     return _by_session(run, traces, "Components per class")
 
@@ -95,8 +96,8 @@ def losses(run: Run, epochs: pa.Table, most_points: int = MOST_EPOCHS) -> Spec:
 
     x = column(session - 0.5 + (epoch - 0.5) / last, 3)
 
-    def line(name: str, source: str, **look: Any) -> Spec:
-        y = column(epochs[source].to_numpy(), 3)
+    def line(name: str, source: str, digits: int = 3, **look: Any) -> Spec:
+        y = column(epochs[source].to_numpy(), digits)
         return {"type": "scatter", "mode": "lines", "name": plain(name), "x": x, "y": y, "line": {"width": 1.5} | look}
 
     terms = [name for name in epochs.column_names if name.startswith("loss.")]
@@ -105,7 +106,7 @@ def losses(run: Run, epochs: pa.Table, most_points: int = MOST_EPOCHS) -> Spec:
         line(name.removeprefix("loss."), name, color=style.category_colour(i + 1)) for i, name in enumerate(terms)
     ]
     if epochs["lambda"].null_count < len(epochs):
-        traces.append(line("λ (right axis)", "lambda", color=MUTED, dash="dot") | {"yaxis": "y2"})
+        traces.append(line("λ (right axis)", "lambda", 6, color=MUTED, dash="dot") | {"yaxis": "y2"})
     title = "Session" if len(sample) == last else f"Session ({len(sample)} of each one's {last} epochs)"
     right = axis("λ", overlaying="y", side="right", showgrid=False, rangemode="tozero", tickmode="auto")
     x_axis = style.session_axis(len(run.sessions)) | axis(title)

@@ -30,7 +30,7 @@ def history(search: Search) -> Spec:
 def importance(search: Search) -> Spec:
     names, shares = list(map(short_name, search.importance)), list(search.importance.values())
     bars = {"type": "bar", "orientation": "h", "x": shares, "y": list(map(plain, names)), "marker": {"color": MUTED}}
-    x = axis("Importance for validation accuracy (PED-ANOVA)", tickformat=".0%", showgrid=True)
+    x = axis("PED-ANOVA share (validation)", tickformat=".0%", showgrid=True)
     y = style.category_axis("", names, autorange="reversed", showgrid=False)
     return figure([bars | {"texttemplate": "%{x:.0%}", "textangle": 0, "hoverinfo": "skip"}], x, y)
 
@@ -44,7 +44,7 @@ def slice_of(search: Search, setting: str) -> Spec:
 
 
 def contour(search: Search, first: str, second: str) -> Spec:
-    """The trials, over a linear interpolation between them where both settings are numbers."""
+    """The trials, over a linear interpolation between them, continued to the edges, where both are numbers."""
     x, y = _axis(search, first), _axis(search, second)
     places = [
         [style.place(on, trial.params[name]) for trial in search.finished] for on, name in ((x, first), (y, second))
@@ -66,7 +66,7 @@ def contour(search: Search, first: str, second: str) -> Spec:
         surface = {"type": "contour", "x": spaced[0], "y": spaced[1], "z": style.numbers(heights, 2), "opacity": 0.6}
         # The same range as the points, but not a shared colour axis: on that, Plotly never finishes drawing.
         surface |= {"colorscale": style.SCALE, "zmin": min(values), "zmax": max(values), "showscale": False}
-        traces.insert(0, surface | {"line": {"width": 0}, "hoverinfo": "skip"})
+        traces.insert(0, surface | {"line": {"width": 0}, "hoverinfo": "skip", "connectgaps": True})
     return figure(traces, x, y | {"showgrid": False})
 
 
@@ -126,7 +126,7 @@ def pruning_curves(search: Search) -> Spec:
         look = {"mode": "lines+markers", "line": {"color": colour, "width": 1}, "name": status, "showlegend": True}
         traces.append(dots(x, y, hover, runs, {"color": colour, "size": 4}, **look))
     x_axis = style.session_axis(max((len(trial.curve) for trial in search.trials), default=1))
-    return figure(traces, x_axis, axis("Running mean of accuracy (validation, %)"))
+    return figure(traces, x_axis, axis("Average so far (validation, %)"))
 
 
 def _trials(trials: Sequence[Trial], x: Sequence[Any], y: Sequence[Any], **options: Any) -> Spec:
@@ -144,7 +144,7 @@ def _values(search: Search, setting: str) -> list[Any]:
 
 def _axis(search: Search, setting: str) -> Spec:
     if all(map(is_number, values := _values(search, setting))):
-        return axis(full_name(setting), type="log" if search.is_log(setting) else "linear")
+        return style.number_axis(full_name(setting), values, log=search.is_log(setting))
     return style.category_axis(full_name(setting), values)
 
 

@@ -23,9 +23,9 @@ _METHOD_COLOURS = {
     "podnet": "#e69f00",
     "geodl": "#56b4e9",
     "meta_dr": "#cc79a7",
-    "replay": "#d55e00",
+    "replay": "#444444",
 }
-_PLUG_IN_COLOURS = ("#332288", "#882255", "#999933", "#555555")
+_PLUG_IN_COLOURS = ("#332288", "#882255", "#999933", "#d55e00")
 _CATEGORIES = (
     "#332288",
     "#ddcc77",
@@ -87,7 +87,15 @@ def value_axis(title: str, values: Sequence[Any]) -> Spec:
         return category_axis(title, values)
     by_factors = len(values) > 2 and values[0] > 0 and values[-1] >= 16 * values[0]
     ticks = {"tickvals": list(values), "ticktext": list(map(plain, values))} if len(values) <= 10 else {}
-    return axis(title, type="log" if by_factors else "linear", **ticks)
+    return number_axis(title, values, log=by_factors) | ticks
+
+
+def number_axis(title: str, values: Sequence[float], *, log: bool) -> Spec:
+    """Left alone, Plotly labels 0.02 on a logarithmic axis with a small 2."""
+    if not log:
+        return axis(title, type="linear")
+    ticks = {"dtick": "D2"} if 10 <= max(values) / min(values) <= 1000 else {}
+    return axis(title, type="log", minorloglabels="complete", **ticks)
 
 
 def place(on: Spec, value: Any) -> Any:

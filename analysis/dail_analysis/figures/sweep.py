@@ -1,6 +1,7 @@
 """Figures of points: sensitivity, heat maps, comparisons and accuracy by session."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 from dail_analysis.comparison import Comparison
 from dail_analysis.figures import style
@@ -14,6 +15,8 @@ from dail_analysis.tables import cell_text
 
 MOST_LINES = 6
 MOST_ROWS = 16
+_MOST_CURVES = 12
+_WHITE_EDGE = {"color": "white", "width": 1}
 
 
 def sensitivity_figure(study: Sensitivity, metric: Metric) -> Spec:
@@ -51,6 +54,8 @@ def sensitivity_figure(study: Sensitivity, metric: Metric) -> Spec:
     theirs = {point: value for point in study.points if (value := study.paper_value(point, metric)) is not None}
     mark("paper", theirs, {"symbol": "x", "size": 9, "color": INK})
     shapes = [_base_line(style.place(x, value)) for value in _base_on_axis(study)]
+    if len(lines) == 1 and x["type"] != "category":
+        shapes += _plateau(lines[0], study.setting, metric)
     return figure(traces, x, axis(metric.axis(study.evaluate)), shapes=shapes, showlegend=True)
 
 
@@ -116,6 +121,12 @@ def accuracy_by_session(points: Mapping[str, Point]) -> Spec:
     return figure(traces, x, axis(f"Accuracy ({evaluated_on(runs_shown)}, %)"), showlegend=True)
 
 
+def line_by_session(study: Sensitivity, line: Line) -> Spec:
+    """A curve for each of the line's values, or for evenly spaced ones among many."""
+    points = line.points[:: 1 + (len(line.points) - 1) // _MOST_CURVES]
+    return accuracy_by_session({describe({study.setting: point.params[study.setting]}): point for point in points})
+
+
 def _estimates(
     points: Sequence[Point], places: Sequence[object], names: Sequence[str], metric: Metric, stroke: Spec, along: str
 ) -> tuple[Spec, Spec]:
@@ -128,7 +139,7 @@ def _estimates(
         if len(point.runs) > 1 and (value := run.value(metric)) is not None
     ]
     at, values, hover, runs = ([single[part] for single in singles] for part in range(4))
-    seeds = dots(at, values, hover, runs, {"color": colour, "size": 5, "opacity": 0.5})
+    seeds = dots(at, values, hover, runs, {"color": colour, "size": 7, "opacity": 0.55, "line": _WHITE_EDGE})
     found = list(filter(None, (point.estimate(metric) for point in points)))
     hover = [_hover(point, name, metric) for point, name in zip(points, names, strict=True)]
     means = dots(list(places), [round(e.mean, 4) for e in found], hover, [p.first.id for p in points], stroke["marker"])
@@ -141,6 +152,19 @@ def _estimates(
 
 def _hover(point: Point, name: str, metric: Metric) -> str:
     return f"{plain(name)}<br>{cell_text(point.estimate(metric), metric.digits)} ({count(len(point.runs), 'seed')})"
+
+
+def _plateau(line: Line, setting: str, metric: Metric) -> list[Spec]:
+    """A band over the unbroken range of values around the best that cannot be told from it, if there is one."""
+    best, leaders = line.best(metric), line.like_best(metric)
+    stretches = (list(points) for _, points in groupby(line.points, leaders.__contains__))
+    band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "line": {"width": 0}}
+    band |= {"fillcolor": "rgba(102,113,128,0.1)", "name": "range ≈ best", "showlegend": True}
+    return [
+        band | {"x0": points[0].params[setting], "x1": points[-1].params[setting]}
+        for points in stretches
+        if best in points and len(points) > 1
+    ]
 
 
 def _base_on_axis(study: Sensitivity) -> list[object]:

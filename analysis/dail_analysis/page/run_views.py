@@ -24,7 +24,7 @@ TREES_IN_ALL = 1000
 EPOCHS_IN_ALL = 60_000
 
 RUNS_WORTH_A_PROCESS = 200
-_READ_AT_ONCE = 100
+_READ_AT_ONCE = 20
 _MOST_SEEDS_LINKED = 20
 
 
@@ -35,7 +35,9 @@ def run_views(results: Results, runs: Sequence[Run], detailed: Sequence[Run], *,
     def packed(run: Run, panels: Sequence[Panel]) -> str:
         own = {name: run.settings[name] for name in telling[run.method] if name in run.settings and name != "evaluate"}
         seeds = [[other.row["seed"], other.id] for other in siblings[run.identity][:_MOST_SEEDS_LINKED]]
-        return pack(panels, **_heading(run), setting=describe(own), seeds=sorted(seeds))
+        return pack(
+            panels, **_heading(run), settings=[describe({name: own[name]}) for name in own], seeds=sorted(seeds)
+        )
 
     # In a large report t-SNE runs beside the other figures. It takes processes: a thread starves for the interpreter.
     projections = Parallel(n_jobs=2 if len(runs) >= RUNS_WORTH_A_PROCESS else 1, return_as="generator")(
@@ -70,6 +72,7 @@ def _heading(run: Run) -> dict[str, object]:
     facts |= {"code": row["code"][:12], "images": row["images_digest"][:12]}
     return {
         "method": run.method,
+        "status": row["status"],
         "seed": row["seed"],
         "evaluate": run.evaluate,
         "about": f"{run.data} · {status}",
@@ -103,7 +106,8 @@ def _panels(run: Run, counts: pa.Table, epochs: pa.Table, merges: pa.Table, shar
         views = {
             f"session {session}, class {name}": dendrogram(run, tree) for (session, name), tree in linkages.items()
         }
-        panels += single("Components per class", of_run.components(run)), Panel("Reduction", views)
+        dropped = "Components that no image chose are dropped before the merging."
+        panels += single("Components per class", of_run.components(run)), Panel("Reduction", views, note=dropped)
     return [*panels, single("Sessions", session_table(run), wide=True)]
 
 

@@ -10,7 +10,7 @@ from dail_analysis.figures import sweep as of_sweep
 from dail_analysis.metrics import AVERAGE, COMPONENTS, FINAL, FORGETTING, Metric
 from dail_analysis.names import describe, full_name, short_name
 from dail_analysis.page.panels import Panel, View, single
-from dail_analysis.runs import Point, measured
+from dail_analysis.runs import measured
 from dail_analysis.search import FEWEST_FOR_IMPORTANCE, Search, trial_table
 from dail_analysis.sensitivity import Sensitivity, sensitivities
 from dail_analysis.sensitivity_tables import MOST_VALUES_ACROSS, sensitivity_table
@@ -50,10 +50,6 @@ def _by_metric(metrics: Sequence[Metric], view: Callable[[Metric], View]) -> dic
     return {metric.title: view(metric) for metric in metrics}
 
 
-def _spaced(points: Sequence[Point]) -> Sequence[Point]:
-    return points[:: 1 + (len(points) - 1) // MOST_CHOICES]
-
-
 def _further(metrics: Sequence[Metric]) -> list[Metric]:
     return [metric for metric in metrics if metric not in (FINAL, AVERAGE)]
 
@@ -62,12 +58,7 @@ def _sensitivity(study: Sensitivity) -> Section:
     metrics = measured(study.points)
     figures = _by_metric(metrics, lambda metric: of_sweep.sensitivity_figure(study, metric))
     third = COMPONENTS if COMPONENTS in metrics and study.setting.startswith("mixture.") else FORGETTING
-    curves = {
-        line.name: of_sweep.accuracy_by_session(
-            {describe({study.setting: point.params[study.setting]}): point for point in _spaced(line.points)}
-        )
-        for line in study.leading[: of_sweep.MOST_LINES]
-    }
+    curves = {line.name: of_sweep.line_by_session(study, line) for line in study.leading[: of_sweep.MOST_LINES]}
     tables: dict[str, View] = {_BOTH: sensitivity_table(study, layout="paper")}
     if len(study.values) <= MOST_VALUES_ACROSS:
         tables[f"{_BOTH}, a row for each value"] = sensitivity_table(study)

@@ -3,6 +3,8 @@ const PLOT_OPTIONS = { responsive: true, displayModeBar: false, showTips: false 
 function showFigure(figure, body, tools, title) {
   const plot = element("div");
   const layout = { ...structuredClone(figure.layout), template: FIGURE_TEMPLATE };
+  // A finger that drags over a plot means to scroll the page, not to zoom.
+  if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
   plot.style.height = `${layout.height ?? FIGURE_TEMPLATE.layout.height}px`;
   body.append(element("div", { className: "plot" }, plot));
 

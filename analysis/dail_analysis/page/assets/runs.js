@@ -1,5 +1,6 @@
 const dialog = document.getElementById("run");
 const overlaid = new Set();
+const LONGEST_NAME = 52;
 const DASHES = ["solid", "dot", "dash", "dashdot", "longdash"];
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "x", "star", "triangle-down"];
 
@@ -35,7 +36,7 @@ function runHeading(id, run) {
   );
   return [
     element("div", { className: "bar" }, title, close),
-    element("p", { className: "setting" }, run.setting),
+    element("p", { className: "setting" }, run.settings.join(", ")),
     element("p", { className: "muted seeds" }, about, links),
     element("pre", { className: "error" }, run.error),
     element("div", { className: "tiles" }, tiles),
@@ -78,13 +79,22 @@ async function showOverlay() {
   showPanels({ panels, views: [0, 1].map((place) => overlayFigure(started, place)) }, holder);
 }
 
+// What tells a run from the others that are ticked; its id, where that would be too long for a legend.
+function overlayName(run, runs) {
+  const traits = (it) => [it.method, ...it.settings, `seed ${it.seed}`, it.evaluate];
+  const own = traits(run).filter((trait) => !runs.every((other) => traits(other).includes(trait))).join(", ");
+  const name = own && own.length <= LONGEST_NAME ? own : `${run.method}, ${run.evaluate}, run ${run.id}`;
+  return run.status === "finished" ? name : `${name} (${run.status})`;
+}
+
 function overlayFigure(runs, view) {
+  const plain = (text) => element("span", {}, text).innerHTML;
   const data = runs.map((run, place) => {
     const trace = run.views[view].data[0];
-    const name = `${run.method}, ${run.setting ? `${run.setting}, ` : ""}seed ${run.seed} (${run.evaluate})`;
     return {
       ...trace,
-      name: element("span", {}, name).innerHTML,
+      name: plain(overlayName(run, runs)),
+      hovertext: [...run.settings, `seed ${run.seed}`].map(plain).join("<br>"),
       customdata: trace.y.map(() => run.id),
       line: { ...trace.line, dash: DASHES[place % DASHES.length] },
       marker: { ...trace.marker, symbol: SYMBOLS[place % SYMBOLS.length] },

@@ -47,6 +47,13 @@ function rowElement(row, numeric, chooseRuns) {
   return element("tr", run ? keyboard : {}, chooseRuns && element("td", {}, overlayBox(run)), cells);
 }
 
+// A long note is a list, such as of what differs from the paper. It is folded at its colon.
+function tableNote(text, place) {
+  const colon = text.indexOf(": ");
+  if (place === 0 || text.length < 160 || colon < 0) return remark(text);
+  return element("details", { className: "muted" }, element("summary", {}, text.slice(0, colon)), text.slice(colon + 2));
+}
+
 function showTable(table, body, tools, chooseRuns) {
   const rows = table.rows.map((row, place) => ({ ...row, place }));
   const state = { order: () => 0, runs: null, limit: ROWS_AT_ONCE };
@@ -86,7 +93,7 @@ function showTable(table, body, tools, chooseRuns) {
   const head = element("thead", {}, upper, element("tr", {}, chooseRuns && element("th"), headers));
   const grid = element("table", { className: table.stacked ? "stacked" : "" }, head, tbody);
   grid.addEventListener("narrow", (event) => update({ runs: event.detail }));
-  const footer = element("footer", {}, tally, table.notes.map(remark));
+  const footer = element("footer", {}, tally, table.notes.map(tableNote));
   body.append(element("div", { className: "scroll" }, grid), footer);
 
   if (chooseRuns || rows.length > 8) tools.append(search);
