@@ -8,7 +8,15 @@ from functools import cached_property
 from dail_analysis import paper
 from dail_analysis.metrics import AVERAGE, FINAL, Metric
 from dail_analysis.names import Values, describe
-from dail_analysis.runs import COMMON_TO_METHODS, Point, evaluated_on, group, tell_apart, telling_settings
+from dail_analysis.runs import (
+    COMMON_TO_METHODS,
+    METHOD_SETTINGS,
+    Point,
+    evaluated_on,
+    group,
+    tell_apart,
+    telling_settings,
+)
 from dail_analysis.statistics import paired_difference
 from dail_analysis.sweeps import Sweep
 from dail_analysis.tables import (
@@ -73,7 +81,7 @@ class Comparison:
 
 def comparisons(sweep: Sweep) -> list[Comparison]:
     """One for each image set, if the sweep has named rows, several methods, or no other way to be shown."""
-    if sweep.kind in ("grid", "vary") and sweep.swept and len({point.first.method for point in sweep.points}) < 2:
+    if sweep.kind in ("grid", "vary") and sweep.swept and not set(sweep.swept) & set(METHOD_SETTINGS):
         return []
     by_images = group(sweep.points, lambda point: point.first.origin["images"])
     return [Comparison(sweep, points[0].first.source, _cells(sweep, points)) for points in by_images.values()]

@@ -22,7 +22,7 @@ from dail_analysis.tables import (
 from dail_core.errors import BadInput
 
 MOST_VALUES_ACROSS = 8
-_LIKE_BEST = "the 95% interval of the paired difference from it holds zero"
+_LIKE_BEST = "cannot be told from it (95% interval of the paired difference)"
 
 
 def sensitivity_table(study: Sensitivity, metrics: Sequence[Metric] = (), layout: str = "rows") -> Table:

@@ -102,6 +102,13 @@ def test_rows_that_differ_late_in_a_long_value_are_both_kept(store):
     ]
 
 
+def test_a_sweep_over_methods_has_its_table_as_soon_as_one_has_finished(store):
+    trials = [store.trial({"method.name": "der"}, [60]), store.trial({"method.name": "ucir"}, [], status="running")]
+    store.sweep("young", "grid", trials, status="running")
+    [table] = Analysis(store.path).tables()
+    assert [(row["Method"], row["ND Avg"]) for row in table.records()] == [("DER w/ ours", 60)]
+
+
 def test_sweeps_of_one_name_are_told_apart(store):
     for size in (50, 60):
         store.sweep("twin", "grid", [store.trial({"memory.size": size}, [size])])
