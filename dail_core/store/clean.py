@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dail_core.store.blobs import Blob
-from dail_core.store.files import Location
+from dail_core.store.files import Location, time_of
 from dail_core.store.reader import Results
 from dail_core.store.stages import find_stage, read_manifests
 from dail_core.store.state import State
@@ -20,9 +20,15 @@ class Cleaned:
 def clean(store: Location, *, dry_run: bool = False) -> Cleaned:
     """Only deletes what an ended run's record names, so work in progress is out of its reach."""
     results = Results(store)
-    files, spare = results.files, _spare_stages(results)
-    manifests = {name: size for name, size in files.sizes("stages").items() if _key(name) in spare}
-    candidates = _blobs_of(results, spare)
+    files, spare_since = results.files, _spare_stages(results)
+
+    def is_spare(name: str) -> bool:
+        """What is newer than the runs that name its stage was computed again, by a run that needs it."""
+        key, _, file = name.partition("/")
+        return key in spare_since and time_of(file) < spare_since[key]
+
+    manifests = {name: size for name, size in files.sizes("stages").items() if is_spare(name)}
+    candidates = _blobs_of(results, set(map(_key, manifests)))
     if not dry_run:
         # Manifests go first, and what is needed is looked up afterwards: a run may have just taken a stage up.
         for name in manifests:
@@ -34,7 +40,7 @@ def clean(store: Location, *, dry_run: bool = False) -> Cleaned:
     needed = _blobs_of(results, kept).union(*(state.blobs for state in states))
     doomed = {blob.name: size for blob in candidates - needed if (size := files.size(blob.name)) is not None}
     for name, size in files.sizes("checkpoints").items():
-        if _key(name) in spare or find_stage(files, _key(name)):
+        if is_spare(name) or find_stage(files, _key(name)):
             doomed[f"checkpoints/{name}"] = size
     if not dry_run:
         for name in doomed:
@@ -42,22 +48,27 @@ def clean(store: Location, *, dry_run: bool = False) -> Cleaned:
     return Cleaned(len(set(map(_key, manifests))), sum(manifests.values()) + sum(doomed.values()))
 
 
-def _spare_stages(results: Results) -> set[str]:
-    runs = {run["run_id"]: run for run in results.runs.select(["run_id", "status", "sessions_done"]).to_pylist()}
+def _spare_stages(results: Results) -> dict[str, float]:
+    """For each, when the last run that names it ended."""
+    columns = ["run_id", "status", "sessions_done", "updated"]
+    runs = {run["run_id"]: run for run in results.runs.select(columns).to_pylist()}
     open_sweeps = {sweep["sweep_id"] for sweep in results.sweeps.to_pylist() if sweep["status"] != "finished"}
-    in_open_sweep = {trial["run_id"] for trial in results.trials.to_pylist() if trial["sweep_id"] in open_sweeps}
-    named: set[str] = set()
+    trials = results.trials.to_pylist()
+    in_open_sweep = {trial["run_id"] for trial in trials if trial["sweep_id"] in open_sweeps}
+    # One sweep may still be walking a run that another has ended.
+    in_progress = {trial["run_id"] for trial in trials if trial["status"] == "running"}
+    named: dict[str, float] = {}
     needed: set[str] = set()
     for session in results.sessions.select(["run_id", "session", "fit_key", "consolidate_key"]).to_pylist():
         run, keys = runs[session["run_id"]], {session["fit_key"], session["consolidate_key"]}
-        named |= keys
+        named |= {key: max(named.get(key, 0), run["updated"].timestamp()) for key in keys}
         # A sweep's later trials are likely to share a first session with its earlier ones.
         is_shared = session["session"] == 1 and run["run_id"] in in_open_sweep
-        if is_shared or run["status"] not in ("finished", "pruned"):
+        if is_shared or run["run_id"] in in_progress or run["status"] not in ("finished", "pruned"):
             needed |= keys
         elif session["session"] == run["sessions_done"]:
             needed.add(session["consolidate_key"])
-    return named - needed
+    return {key: ended for key, ended in named.items() if key not in needed}
 
 
 def _blobs_of(results: Results, keys: Iterable[str]) -> set[Blob]:

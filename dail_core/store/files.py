@@ -31,6 +31,11 @@ def unique_name() -> str:
     return f"{time.time_ns():016x}{secrets.token_hex(4)}"
 
 
+def time_of(name: str) -> float:
+    """When a name that starts with a unique one was made, as a POSIX time."""
+    return int(name[:16], 16) / 1e9
+
+
 class Files:
     """Whole-file reads and writes under one root. Opening refuses a store in a newer format."""
 

@@ -13,7 +13,7 @@ import dail
 from tests.cluster.processes import TROUBLE, Family, alone, megabytes_of, outcomes, stages_in, sweep_words, wait_for
 from tests.support import TINY, as_flags
 
-WORKER = "RayTrainWorker"
+WORKER, WAITING_TRIAL = "RayTrainWorker", "Trainable.train"
 TRIALS = 6
 SEARCH = f"[search]\ntrials = {TRIALS}\nmixture.eta = {{ low = 0.01, high = 1.0 }}\n"
 GRID = "[grid]\nmixture.eta = [0.1, 0.2, 0.3, 0.4]\n"
@@ -98,7 +98,7 @@ def test_an_interruption_ends_every_process_and_closes_the_records(tmp_path, how
 
 
 @pytest.mark.stress
-@pytest.mark.parametrize("victim", [WORKER, "_Walker", "TrainController"])
+@pytest.mark.parametrize("victim", [WORKER, WAITING_TRIAL, "TrainController"])
 def test_a_sweep_gets_over_a_killed_process_with_the_same_results(tmp_path, victim):
     with start(tmp_path, GRID, "--max-workers", 1) as sweep:
         sweep.until(lambda: stages_in(tmp_path / "store") > 2)
@@ -111,8 +111,8 @@ def test_a_sweep_gets_over_a_killed_process_with_the_same_results(tmp_path, vict
 def test_30_pruned_trials_leave_no_process_and_no_memory_behind(tmp_path):
     def after_pruning(trials):
         sweep.until(lambda: sweep.errors.read_text().count("was pruned") >= trials)
-        (worker,), (walker,) = sweep.members(WORKER), sweep.members("_Walker")
-        return {process: megabytes_of(process) for process in (worker, walker)}
+        processes = [sweep.first.pid, *sweep.members(WORKER), *sweep.until(lambda: sweep.members(WAITING_TRIAL))]
+        return {process: megabytes_of(process) for process in processes}
 
     with start(tmp_path, SEARCH, "--trials", 1000, "--max-workers", 1) as sweep:
         before, after = after_pruning(3), after_pruning(33)

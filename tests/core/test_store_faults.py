@@ -14,6 +14,7 @@ from dail_core.runs.walk import compute_here, walk
 from dail_core.settings import load_layer, resolve
 from dail_core.store.clean import clean
 from dail_core.store.files import Files
+from dail_core.training.compute import compute_stage
 from tests.cluster.processes import Family, outcomes, stages_in, sweep_words
 from tests.support import TINY, as_flags
 
@@ -110,6 +111,30 @@ def test_two_sweeps_write_to_one_store_at_once_while_it_is_cleaned(tmp_path, exp
     assert outcomes(tmp_path / "s") == expected
     assert dail.load(tmp_path / "s").trials["status"].to_pylist() == ["finished"] * 4
     assert sweep(tmp_path / "s").trained_images == 0
+
+
+def test_a_run_finishes_though_clean_keeps_taking_a_stage_that_it_shares(tmp_path, expected, monkeypatch):
+    def clean_first(*arguments):
+        clean(tmp_path)
+        return compute_stage(*arguments)
+
+    sweep(tmp_path, SPACE | {"name": "earlier", "grid": {"memory.size": [40]}})
+    monkeypatch.setattr("dail_core.training.compute.compute_stage", clean_first)
+    assert sweep(tmp_path, SPACE | {"grid": {"memory.size": [20]}}).failed == []
+    assert outcomes(tmp_path) == expected
+
+
+def test_clean_spares_a_run_that_one_sweep_still_walks_though_another_command_has_finished_it(tmp_path, monkeypatch):
+    def overtake(stage, *arguments):
+        if stage.session == 3:
+            monkeypatch.undo()
+            begin(tmp_path, sessions=4)
+            assert clean(tmp_path).stages == 0
+        return compute_stage(stage, *arguments)
+
+    monkeypatch.setattr("dail_core.training.compute.compute_stage", overtake)
+    assert sweep(tmp_path, SPACE | {"grid": {"memory.size": [20]}}).failed == []
+    assert clean(tmp_path).stages == 7
 
 
 def test_clean_keeps_results_and_final_models_and_nothing_else(tmp_path, expected):
