@@ -50,13 +50,14 @@ def listed_split(settings: DataSettings) -> tuple[Row, ...] | None:
 @functools.lru_cache(maxsize=32)
 def plan_stream(decoded: Decoded, settings: DataSettings, evaluate: str, listed: tuple[Row, ...] | None) -> Stream:
     images = with_test_part(decoded.images, settings.test_share, settings.test_seed)
-    train = {pair: rows[: settings.max_per_pair] for pair, rows in images.rows_by_pair(~images.is_test).items()}
+    train = images.rows_by_pair(~images.is_test)
     if not train:
         raise BadInput("No training images are left. Add images that differ from the test images.")
     if evaluate == "validation":
-        train, holdout = split_validation(train, images.ids)
+        train, holdout = split_validation(train, images.ids, settings.max_per_pair)
     else:
         holdout = images.rows_by_pair(images.is_test)
+    train = {pair: rows[: settings.max_per_pair] for pair, rows in train.items()}
 
     split = _choose_split(train, decoded.arrivals, settings, listed)
     visits = Counter(pair for pairs in split for pair in pairs)

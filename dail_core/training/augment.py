@@ -16,7 +16,7 @@ CROP_ATTEMPTS = 10
 
 def as_floats(pixels: Tensor) -> Tensor:
     """From bytes as (images, height, width, 3) to values from 0 to 1 as (images, 3, height, width), channels last."""
-    return pixels.permute(0, 3, 1, 2) / 255
+    return pixels.permute(0, 3, 1, 2).float().div_(255)
 
 
 def crop_flip_brighten(pixels: Tensor) -> Tensor:

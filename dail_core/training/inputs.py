@@ -28,10 +28,12 @@ class Inputs:
         dtype: torch.dtype,
     ) -> None:
         self.parts, self.ids, self.device, self.dtype = parts, ids, device, dtype
-        self.mean, self.std = (
-            torch.tensor(values, device=device).view(3, 1, 1) for values in (architecture.mean, architecture.std)
-        )
         self.image_shape = (architecture.image_size, architecture.image_size, 3)
+        # As whole images: broadcast along three channels that lie last, a CPU would not vectorise.
+        self.mean, self.std = (
+            torch.tensor(values, device=device).repeat(*self.image_shape[:2], 1).permute(2, 0, 1)
+            for values in (architecture.mean, architecture.std)
+        )
         image_bytes = int(np.prod(self.image_shape))
         self.ahead = max(1, _BYTES_AHEAD[device.type] // image_bytes)
         """How many images to prepare in one go."""

@@ -47,10 +47,13 @@ def test_validation_is_a_fixed_tenth_of_each_pairs_training_images():
     stream = stream_of("digits", "validation", max_per_pair=50)
     held, images = stream.sessions[-1].holdout, stream.images
     trained = np.concatenate([session.train for session in stream.sessions])
-    assert np.bincount(images.labels[held] * 4 + images.domains[held]).tolist() == [5] * 40
-    assert (len(trained), len(np.intersect1d(trained, held)), images.is_test[held].sum()) == (45 * 40, 0, 0)
-    other = stream_of("digits", "validation", max_per_pair=50, split="NCD", order_seed=7)
+    pairs = images.labels * 4 + images.domains
+    assert np.bincount(pairs[held]).tolist() == (np.bincount(pairs[~images.is_test]) // 10).tolist()
+    assert (len(trained), len(np.intersect1d(trained, held)), images.is_test[held].sum()) == (50 * 40, 0, 0)
+    other = stream_of("digits", "validation", split="NCD", order_seed=7)
     assert np.array_equal(other.sessions[-1].holdout, held)
+    capped = stream_of("digits", "validation", max_per_pair=3).sessions[-1].holdout
+    assert (len(capped), np.isin(capped, held).all()) == (3 * 40, True)
 
 
 def test_a_missing_test_part_is_held_out_stratified_and_seeded(tmp_path):
