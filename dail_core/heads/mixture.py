@@ -94,15 +94,16 @@ class MixtureHead(Head):
 
     def losses(self, features: Tensor, batch: Batch) -> dict[str, Tensor]:
         """Eq. 10, term by term."""
-        unit_means, labels = self.unit_means, batch.labels
-        logits = self.kappa * vmf.cosines(features, unit_means)
+        # Scaling the products costs far less than scaling the means, and its gradient likewise.
+        to_unit, labels = torch.linalg.vecdot(self.means, self.means).clamp(min=1e-24).rsqrt(), batch.labels
+        logits = self.kappa * to_unit * vmf.cosines(features, self.means)
         own, components = vmf.of_class(logits, labels), batch.components
         if self.assigns_in_step:
             components = vmf.only(self._choices(self.settings, labels, batch.is_exemplar), own).argmax(dim=1)
         losses = {
             "inter": F.cross_entropy(vmf.class_logits(logits, self.alive), labels),
             "intra": self.intra_weight * vmf.intra_class_loss(own, self.alive[labels], components),
-            "regulariser": self.settings.eta * vmf.cluster_regulariser(unit_means, self.alive),
+            "regulariser": self.settings.eta * vmf.cluster_regulariser(self.means, to_unit, self.alive),
         }
         if old_slots := self.old_means.shape[1]:
             old = self.old_kappa * vmf.of_class(vmf.cosines(batch.old_features, self.old_means), labels)

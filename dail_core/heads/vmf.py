@@ -14,9 +14,9 @@ from torch.nn import functional as F
 _NEVER = -1e9
 
 
-def cosines(features: Tensor, unit_means: Tensor) -> Tensor:
-    """μᵀv for each image, class and slot."""
-    return (F.normalize(features, dim=1) @ unit_means.flatten(0, 1).T).view(-1, *unit_means.shape[:2])
+def cosines(features: Tensor, means: Tensor) -> Tensor:
+    """μᵀv for each image, class and slot: the cosine, if the means are of unit length."""
+    return (F.normalize(features, dim=1) @ means.flatten(0, 1).T).view(-1, *means.shape[:2])
 
 
 def of_class(values: Tensor, labels: Tensor) -> Tensor:
@@ -46,10 +46,10 @@ def divergence(new_logits: Tensor, old_logits: Tensor, inherited: Tensor) -> Ten
     return (new.softmax(dim=1) * torch.where(inherited, new - old, 0)).sum(dim=1)
 
 
-def cluster_regulariser(unit_means: Tensor, alive: Tensor) -> Tensor:
+def cluster_regulariser(means: Tensor, to_unit: Tensor, alive: Tensor) -> Tensor:
     """Eq. 9. For unit vectors, the sum of μᵢᵀμⱼ over i < j is (‖Σμ‖² − K) / 2. A lone component adds nothing."""
     counts = alive.sum(dim=1)
-    pair_sums = ((unit_means * alive[..., None]).sum(dim=1).square().sum(dim=1) - counts) / 2
+    pair_sums = (((to_unit * alive)[:, None] @ means).square().sum(dim=(1, 2)) - counts) / 2
     return -(pair_sums * (counts > 1) / (counts * (counts - 1)).clamp(min=1)).mean()
 
 
