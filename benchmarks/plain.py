@@ -73,7 +73,7 @@ class PlainRun:
         stream = open_stream(self.settings.data, self.settings.evaluate)
         images, accuracy = stream.images, []
         label_of = np.full(len(images.class_names), -1)
-        memory = np.empty(0, dtype=np.int64)
+        memory, arrivals = np.empty(0, dtype=np.int64), torch.zeros(len(images.labels), dtype=torch.int64)
         for number, arriving in enumerate(stream.sessions, start=1):
             old_classes = int((label_of >= 0).sum())
             new = [label for label in np.unique(images.labels[arriving.train]) if label_of[label] < 0]
@@ -83,11 +83,10 @@ class PlainRun:
             is_exemplar = torch.arange(len(rows), device=self.device) >= len(arriving.train)
             classes = old_classes + len(new)
 
-            pixels = images.pixels[rows]
+            pixels, arrivals[arriving.train] = images.pixels[rows], number
             self.fit(Session(number, self.settings, classes, old_classes, labels, is_exemplar), pixels)
-            memory = rows[
-                self.consolidate(Session(number, self.settings, classes, classes, labels, is_exemplar), pixels)
-            ]
+            fitted = Session(number, self.settings, classes, classes, labels, is_exemplar)
+            memory = rows[self.consolidate(fitted, pixels, arrivals[rows])]
             with torch.no_grad():
                 scores = self.head.scores(self.features(self.extractors, self.loader(images.pixels[arriving.holdout])))
             is_right = scores.argmax(dim=1).cpu().numpy() == label_of[images.labels[arriving.holdout]]
@@ -141,11 +140,11 @@ class PlainRun:
         self.head.end_fit()
         self.extractors = [*frozen, extractor.eval()]
 
-    def consolidate(self, session: Session, pixels: Pixels) -> list[int]:
+    def consolidate(self, session: Session, pixels: Pixels, arrivals: Tensor) -> list[int]:
         features = self.features(self.extractors, self.loader(pixels))
         components, _ = self.head.reduce(session, features)
         session.seed("memory")
-        kept = select_exemplars(session, features, components)
+        kept = select_exemplars(session, features, components, arrivals)
         session.seed("balance")
         self.head.balance(session, features[kept], session.labels[kept])
         self.method_type(session).finish(self.head, features, kept.to(self.device))

@@ -3,7 +3,7 @@
 from dail_core.settings import Flat
 
 _CPU = {"model.backbone": "resnet32", "train.batch_size": 128, "memory.size": 60, "data.max_per_pair": 17}
-_TEN_SESSIONS = _CPU | {"data.split": "NCD", "train.epochs": 20, "evaluate": "validation"}
+_TEN_SESSIONS = _CPU | {"data.split": "NCD", "train.epochs": 10, "evaluate": "validation"}
 _CUDA = {"data.sessions": 2, "data.augment": "cifar", "memory.size": 2000, "train.batch_size": 128, "train.epochs": 12}
 
 WORKLOADS: dict[str, dict[str, Flat]] = {

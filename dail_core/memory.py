@@ -8,27 +8,30 @@ from torch.nn import functional as F
 
 from dail_core.session import Session
 
+TIE = 1e-6
+"""Herding takes the first of scores this close. Two images always tie, and rounding should not choose."""
 
-def select_exemplars(session: Session, features: Tensor, groups: Tensor) -> Tensor:
+
+def select_exemplars(session: Session, features: Tensor, components: Tensor, arrivals: Tensor) -> Tensor:
     """The places, among the session's images, of the new memory. Each class's best exemplars come first."""
-    memory, labels, groups = session.settings.memory, session.labels.cpu(), groups.cpu()
+    memory, labels = session.settings.memory, session.labels.cpu()
+    levels = {"component": [components.cpu()], "session": [arrivals], "class": []}[memory.balance]
+    if memory.selection == "herding_by_session":
+        levels.append(arrivals)
+
+    def pick(rows: Tensor, count: int, is_incoming: bool, levels: Sequence[Tensor]) -> Tensor:
+        if levels and count:
+            # Larger groups go first, so that a count that cannot cover every group leaves out the smallest.
+            groups = sorted((rows[group] for group in _split_by(levels[0][rows]) if len(group)), key=len, reverse=True)
+            shares = zip(groups, share_out(count, torch.tensor([*map(len, groups)])).tolist(), strict=True)
+            return _in_turns([pick(group, share, is_incoming, levels[1:]) for group, share in shares])
+        if not is_incoming or not count:  # already ranked, by the session that last brought this class
+            return rows[:count]
+        return rows[torch.randperm(len(rows))[:count] if memory.selection == "random" else herd(features[rows], count)]
+
     quotas = share_out(memory.size, torch.bincount(labels, minlength=session.classes).clamp(0, memory.per_class))
-    kept = []
-    for rows, quota, is_incoming in zip(
-        _split_by(labels, session.classes), quotas.tolist(), session.is_incoming.tolist(), strict=True
-    ):
-        # Larger groups go first, so that a quota that cannot cover every group leaves out the smallest.
-        members = sorted((rows[group] for group in _split_by(groups[rows])), key=len, reverse=True)
-        picks = []
-        for group, count in zip(members, share_out(quota, torch.tensor([*map(len, members)])).tolist(), strict=True):
-            if not is_incoming:  # already ranked, by the session that last brought this class
-                picks.append(group[:count])
-            elif memory.selection == "herding":
-                picks.append(group[herd(features[group], count)])
-            else:
-                picks.append(group[torch.randperm(len(group))[:count]])
-        kept.append(_in_turns(picks))
-    return torch.cat(kept)
+    classes = zip(_split_by(labels, session.classes), quotas.tolist(), session.is_incoming.tolist(), strict=True)
+    return torch.cat([pick(rows, quota, is_incoming, levels) for rows, quota, is_incoming in classes])
 
 
 def share_out(budget: int, sizes: Tensor) -> Tensor:
@@ -47,7 +50,8 @@ def herd(features: Tensor, count: int) -> Tensor:
     direction, is_taken = mean.clone(), torch.zeros(len(units), dtype=torch.bool, device=units.device)
     picks = torch.empty(count, dtype=torch.int64, device=units.device)
     for turn in range(count):
-        picks[turn : turn + 1] = pick = (units @ direction).masked_fill_(is_taken, -torch.inf).argmax(0, keepdim=True)
+        scores = (units @ direction).masked_fill_(is_taken, -torch.inf)
+        picks[turn : turn + 1] = pick = (scores >= scores.max() - TIE).byte().argmax(0, keepdim=True)
         is_taken.index_fill_(0, pick, True)
         direction += mean - units[pick][0]
     return picks.cpu()

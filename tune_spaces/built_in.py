@@ -1,4 +1,4 @@
-"""The paper's four tables, and our own ranges for its six settings."""
+"""The paper's four tables, our own comparisons, and our ranges for its six settings."""
 
 from collections.abc import Callable
 from typing import Any
@@ -28,6 +28,19 @@ TABLE_2: dict[str, Flat] = {
     "+ bi-level memory": {"mixture.enabled": True, "mixture.expand_reduce": True, "memory.balance": "component"},
 }
 
+TABLE_3 = [0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8]
+
+VARIANT: Flat = {"memory.shift": 2, "mixture.priors": "counted", "mixture.assign_in_step": True}
+_BY_SESSION: Flat = {"mixture.enabled": False, "memory.balance": "session"}
+BEYOND: dict[str, Flat] = {
+    "DER": {"mixture.enabled": False},
+    "DER, memory by session": _BY_SESSION,
+    "DER, memory by session, shifted": _BY_SESSION | {"memory.shift": VARIANT["memory.shift"]},
+    "DER w/ ours, as printed": {"mixture.enabled": True, "mixture.e_step": "nearest", "memory.selection": "random"},
+    "DER w/ ours": {"mixture.enabled": True},
+    "DER w/ ours, shifted rehearsal": {"mixture.enabled": True} | VARIANT,
+}
+
 
 def table1(base: Flat | None, flags: Flat) -> Space:
     """Eight methods on three benchmarks and three splits. Given a base or a source, on that alone."""
@@ -49,12 +62,35 @@ def table2(base: Flat | None, flags: Flat) -> Space:
 
 
 def table3(base: Flat | None, flags: Flat) -> Space:
-    return Space("table3", "vary", _or_icifar20(base), {"mixture.delta": [0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8]})
+    return Space("table3", "vary", _or_icifar20(base), {"mixture.delta": TABLE_3})
 
 
 def table4(base: Flat | None, flags: Flat) -> Space:
     base = _or_icifar20(base)
     return Space("table4", "vary", base, {"memory.size": _memory_sizes(base | flags)})
+
+
+def beyond(base: Flat | None, flags: Flat) -> Space:
+    """The baseline that the paper lacks, the method as printed and as we run it, and our variant."""
+    rows = tuple(Row(label, settings) for label, settings in BEYOND.items())
+    return Space("beyond", "rows", _or_icifar20(base), {"data.split": ["ND", "NCD"]}, rows)
+
+
+def full_size(base: Flat | None, flags: Flat) -> Space:
+    """The runs that published figures can check, the most telling first. Then Tables 3 and 4 on the fast recipe."""
+    cifar = _or_icifar20(base)
+    rows = [
+        Row(label, BEYOND[label] | {"data.split": split}, cifar)
+        for label in ("DER w/ ours", "DER", "DER w/ ours, shifted rehearsal")
+        for split in ("ND", "NCD")
+    ]
+    rows.append(Row("DER", {"mixture.enabled": False}, cifar | PRESETS["cifar100_b0"]))
+    rows += (
+        Row(f"fast, {name} = {value}", {"train.recipe": "fast", name: value}, cifar)
+        for name, values in (("mixture.delta", TABLE_3), ("memory.size", _memory_sizes(cifar | flags)))
+        for value in values
+    )
+    return Space("full_size", "rows", {}, {}, tuple(rows))
 
 
 def sensitivity(base: Flat | None, flags: Flat) -> Space:
@@ -101,5 +137,5 @@ def _memory_sizes(base: Flat) -> list[int]:
 
 
 BUILT_IN: dict[str, Callable[[Flat | None, Flat], Space]] = {
-    build.__name__: build for build in (table1, table2, table3, table4, sensitivity, search)
+    build.__name__: build for build in (table1, table2, table3, table4, beyond, full_size, sensitivity, search)
 }

@@ -58,7 +58,6 @@ class MixtureHead(Head):
         """The expansion. The head as it was stays on as the teacher of Eq. 8."""
         self.settings = mixture = session.settings.mixture
         self.intra_weight = torch.zeros_like(self.kappa)
-        self.assigns_in_step = session.settings.train.recipe == "fast"
         new_classes = session.classes - len(self.means)
         self.old_means = F.pad(self.unit_means, (0, 0, 0, 0, 0, new_classes))
         self.old_kappa, self.kappa_max = self.kappa.clone(), mixture.kappa_max
@@ -73,6 +72,21 @@ class MixtureHead(Head):
         # Where one extractor goes on training, the means have to follow it.
         old = old * (STEADY_LENGTH if width > self.means.shape[2] else NIMBLE_LENGTH)
         self.means = nn.Parameter(torch.where(self.inherited[..., None], old, random))
+        self.log_priors = self._equal_priors()
+        if mixture.expand_reduce and mixture.priors == "counted":
+            self.log_priors = self._counted_priors(session)
+
+    def _equal_priors(self) -> Tensor:
+        return vmf.spread_over(self.alive, self.means.new_ones(len(self.alive)))
+
+    def _counted_priors(self, session: Session) -> Tensor:
+        """Trained with the shares that the data has, the means need not learn that old domains are rare."""
+        exemplars, incoming = (
+            torch.bincount(session.labels[chosen], minlength=session.classes).to(self.means)
+            for chosen in (session.is_exemplar, ~session.is_exemplar)
+        )
+        inherited = vmf.spread_over(self.inherited, exemplars.clamp(min=self.inherited.sum(dim=1)))
+        return inherited.maximum(vmf.spread_over(self.alive & ~self.inherited, incoming))
 
     def start_epoch(self, session: Session, epoch: int, features: Features) -> Tensor:
         mixture, train = self.settings, session.settings.train
@@ -81,7 +95,7 @@ class MixtureHead(Head):
             epoch * train.epochs / passes(train), warmup, mixture.lambda_shape
         )
         self.intra_weight.fill_(weight)
-        if weight == 0 or self.assigns_in_step:
+        if weight == 0 or mixture.assign_in_step:
             return super().start_epoch(session, epoch, features)
         return self._e_step(session, features())
 
@@ -98,10 +112,10 @@ class MixtureHead(Head):
         to_unit, labels = torch.linalg.vecdot(self.means, self.means).clamp(min=1e-24).rsqrt(), batch.labels
         logits = self.kappa * to_unit * vmf.cosines(features, self.means)
         own, components = vmf.of_class(logits, labels), batch.components
-        if self.assigns_in_step:
+        if self.settings.assign_in_step:
             components = vmf.only(self._choices(self.settings, labels, batch.is_exemplar), own).argmax(dim=1)
         losses = {
-            "inter": F.cross_entropy(vmf.class_logits(logits, self.alive), labels),
+            "inter": F.cross_entropy(vmf.class_logits(logits, self.log_priors), labels),
             "intra": self.intra_weight * vmf.intra_class_loss(own, self.alive[labels], components),
             "regulariser": self.settings.eta * vmf.cluster_regulariser(self.means, to_unit, self.alive),
         }
@@ -188,9 +202,10 @@ class MixtureHead(Head):
         self.means = nn.Parameter(self.unit_means.detach())
         optimiser = torch.optim.SGD([self.means], lr=BALANCE_LR, momentum=0.9)
         kappa, components = self.kappa.detach() / 2, self.nearest_components(features, labels)
+        log_priors = self._equal_priors()
         for _ in range(session.settings.mixture.balance_steps):
             optimiser.zero_grad()
             logits = kappa * vmf.cosines(features, self.unit_means)
-            inter = F.cross_entropy(vmf.class_logits(logits, self.alive), labels)
+            inter = F.cross_entropy(vmf.class_logits(logits, log_priors), labels)
             (inter + vmf.intra_class_loss(vmf.of_class(logits, labels), self.alive[labels], components)).backward()
             optimiser.step()

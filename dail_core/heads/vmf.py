@@ -28,11 +28,16 @@ def only(mask: Tensor, values: Tensor) -> Tensor:
     return torch.where(mask, values, _NEVER)
 
 
-def class_logits(logits: Tensor, alive: Tensor) -> Tensor:
-    """Eq. 2 and 7: the log of each class's mean of exp(κ μᵀv). Their softmax is P(y | x), since C_d(κ) cancels."""
+def spread_over(slots: Tensor, counts: Tensor) -> Tensor:
+    """Log priors that share each class's count evenly between its slots. Eq. 7 counts every class as one."""
+    return only(slots, (counts / slots.sum(dim=1)).log()[:, None])
+
+
+def class_logits(logits: Tensor, log_priors: Tensor) -> Tensor:
+    """Eq. 2 and 7: the log of each class's sum of prior × exp(κ μᵀv). Their softmax is P(y | x): C_d(κ) cancels."""
     # This is logsumexp, whose own exp is slow on a CPU where it underflows. Every class has its first slot.
-    log_sums = logits[..., 0] - only(alive, logits).log_softmax(dim=2)[..., 0]
-    return log_sums - alive.sum(dim=1).to(logits.dtype).log()
+    joint = logits + log_priors
+    return joint[..., 0] - joint.log_softmax(dim=2)[..., 0]
 
 
 def intra_class_loss(own_logits: Tensor, alive: Tensor, components: Tensor) -> Tensor:

@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from dail_core.settings.section import CONSOLIDATE, Section
+from dail_core.settings.section import CONSOLIDATE, LATER_FIT, Needs, Section
+
+PIXELS = Needs("model.frozen = false", lambda run: not run.model.frozen)
 
 
 class MemorySettings(Section):
@@ -17,5 +19,8 @@ class MemorySettings(Section):
     balance: Annotated[Literal["component", "class", "session"], CONSOLIDATE] = "component"
     """Groups that share a class's quota: components (Sec. 3.4), sessions of arrival, or none (class, if no mixture)."""
 
-    selection: Annotated[Literal["random", "herding"], CONSOLIDATE] = "random"
-    """How exemplars are picked within a group. Unset: random within components, herding otherwise."""
+    selection: Annotated[Literal["herding_by_session", "herding", "random"], CONSOLIDATE] = "herding_by_session"
+    """How exemplars are picked in a group. Unset: herding_by_session (even over arrivals) in components, or herding."""
+
+    shift: Annotated[int, Field(ge=0, le=512), LATER_FIT, PIXELS] = 0
+    """Our variant: the network in training sees each exemplar moved by up to so many pixels, anew in every epoch."""

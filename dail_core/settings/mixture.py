@@ -42,6 +42,12 @@ class MixtureSettings(Section):
     e_step: Annotated[Literal["anchored", "nearest"], EVERY_STAGE, ENABLED, EXPANDING] = "anchored"
     """Our choice, anchored: incoming images pick among new components, exemplars among inherited. nearest is Eq. 4."""
 
+    assign_in_step: Annotated[bool, FIT, ENABLED] = False
+    """Take the E-step's features from each training step, which saves a pass. Unset: true under the fast recipe."""
+
+    priors: Annotated[Literal["equal", "counted"], FIT, ENABLED, EXPANDING] = "equal"
+    """The components' priors in training: equal, as in Eq. 7, or in our variant counted from the session's images."""
+
     expand_reduce: Annotated[bool, EVERY_STAGE, ENABLED] = True
     """Add components before each session and merge them after it (Sec. 3.3). Off in one row of Table 2."""
 

@@ -78,7 +78,12 @@ def anchor_paths(layer: Mapping[str, Any], folder: Path) -> Flat:
 
 def _dependent_defaults(given: Flat) -> Flat:
     balance = given.get("memory.balance", "class" if given.get("mixture.enabled") is False else "component")
-    return {"memory.balance": balance, "memory.selection": "random" if balance == "component" else "herding"}
+    return {
+        "memory.balance": balance,
+        "memory.selection": "herding_by_session" if balance == "component" else "herding",
+        "method.distil_on": "all" if given.get("data.split") == "NC" else "memory",
+        "mixture.assign_in_step": given.get("train.recipe") == "fast",
+    }
 
 
 def _check_combination(settings: Settings) -> None:

@@ -25,10 +25,23 @@ def crop_flip_brighten(pixels: Tensor) -> Tensor:
     top, left = torch.randint(2 * PADDING + 1, (2, count, 1), device=device)
     rows = top + steps
     columns = left + torch.where(torch.rand(count, 1, device=device) < 0.5, steps.flip(0), steps)
-    places = (rows[:, :, None] * (size + 2 * PADDING) + columns[:, None, :]).view(count, -1, 1).expand(-1, -1, 3)
-    padded = F.pad(pixels, (0, 0, PADDING, PADDING, PADDING, PADDING)).view(count, -1, 3)
+    padded = F.pad(pixels, (0, 0, PADDING, PADDING, PADDING, PADDING))
     brightness = torch.empty(count, 1, 1, 1, device=device).uniform_(1 - BRIGHTNESS, 1 + BRIGHTNESS)
-    return as_floats(padded.gather(1, places).view(pixels.shape)).mul_(brightness).clamp_(max=1)
+    return as_floats(_take(padded, rows, columns)).mul_(brightness).clamp_(max=1)
+
+
+def shifted(images: Tensor, chosen: Tensor, most: int) -> Tensor:
+    """The chosen images, each moved by up to `most` pixels along both axes. Their borders fill the gap."""
+    size, device = images.shape[2], images.device
+    moves = torch.randint(-most, most + 1, (2, len(images), 1), device=device) * chosen[:, None]
+    rows, columns = (moves + torch.arange(size, device=device)).clamp(0, size - 1)
+    return _take(images.permute(0, 2, 3, 1), rows, columns).permute(0, 3, 1, 2)
+
+
+def _take(pixels: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """From (images, height, width, 3), each image's own rows and columns."""
+    places = rows[:, :, None] * pixels.shape[2] + columns[:, None, :]
+    return pixels.flatten(1, 2).gather(1, places.view(len(pixels), -1, 1).expand(-1, -1, 3)).view(*places.shape, 3)
 
 
 def resized_crop_flip(pixels: Tensor) -> Tensor:

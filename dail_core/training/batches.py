@@ -9,6 +9,7 @@ from torch import Tensor
 from dail_core.errors import BadInput
 from dail_core.models.frozen import Frozen, View
 from dail_core.session import Batch, Session
+from dail_core.training.augment import shifted
 from dail_core.training.features import run_over, stored_features
 from dail_core.training.inputs import Inputs
 from dail_core.training.team import Team
@@ -31,6 +32,7 @@ class Batches:
         """`old` are the last session's extractors, if this one needs their features."""
         self.session, self.inputs, self.old, self.summarise, self.team = session, inputs, old, summarise, team
         self.augment = session.settings.data.augment
+        self.shift = getattr(session.settings.memory, "shift", 0)  # absent from stages where it has no effect
         self.sizes = batch_sizes(len(inputs), session.settings.train.batch_size, team.size)
         self._plain_old: tuple[Tensor, Tensor] | None = None
         if self.augment == "none":
@@ -51,6 +53,9 @@ class Batches:
             images = self.inputs.take(places, self.augment)
             known = (session.labels[places], session.is_exemplar[places], components[places])
             ahead = Batch(images, *known, *self._old_outputs(images, places))
+            if self.shift:
+                # After the frozen networks have had theirs, whose features can then still come from the cache.
+                ahead = ahead._replace(inputs=shifted(images, ahead.is_exemplar, self.shift))
             for step, (part, end) in enumerate(zip(group, accumulate(map(len, group)), strict=True), start=first):
                 yield Batch(*(tensor[end - len(part) : end] for tensor in ahead)), len(part) / self.sizes[step]
 

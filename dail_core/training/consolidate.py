@@ -25,9 +25,8 @@ def consolidate(bench: Workbench) -> tuple[State, dict[str, list[Row]]]:
     components, rows = head.reduce(session, features)
 
     arrivals = np.concatenate([np.full(len(incoming), session.number), bench.memory.arrivals])
-    groups = {"component": components, "session": torch.from_numpy(arrivals), "class": torch.zeros_like(components)}
     session.seed("memory")
-    kept = select_exemplars(session, features, groups[session.settings.memory.balance])
+    kept = select_exemplars(session, features, components, torch.from_numpy(arrivals))
     places = kept.numpy()
     memory = Exemplars(
         pixels=bench.inputs.pixels(places),

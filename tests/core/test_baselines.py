@@ -47,7 +47,7 @@ class Case:
 
     def __init__(self, method_type, incoming, mixture=False, **own):
         self.settings = {"method.name": method_type.__name__.lower(), "mixture.enabled": mixture, "mixture.m": 2}
-        self.settings |= {f"method.{name}": value for name, value in own.items()}
+        self.settings |= {f"method.{name}": value for name, value in ({"distil_on": "all"} | own).items()}
         self.head = MixtureHead() if mixture else method_type.head_type()
         self.head.grow(make_session(MEMORY, number=1, settings=self.settings), WIDTH)
         self.head.end_fit()

@@ -130,7 +130,7 @@ def test_eq_2_and_7_are_bayes_rule_over_scipys_vmf_densities():
         [np.mean([vonmises_fisher(unit(mean), KAPPA).pdf(points) for mean in own], axis=0) for own in case.means]
     ).T
     expected = densities / densities.sum(axis=1, keepdims=True)
-    logits = vmf.class_logits(case.head.kappa * vmf.cosines(case.features, case.head.unit_means), case.head.alive)
+    logits = vmf.class_logits(KAPPA * vmf.cosines(case.features, case.head.unit_means), case.head.log_priors)
     assert logits.softmax(dim=1).detach().numpy() == exactly(expected)
     assert case.losses()["inter"] == exactly(-np.log(expected[np.arange(len(points)), case.session.labels]).mean())
 
@@ -163,6 +163,19 @@ def test_eq_6_to_10_term_by_term(recipe):
             "regulariser": 0.4 * case.regulariser(),
         }
     )
+
+
+def test_counted_priors_share_a_classs_exemplars_and_its_incoming_images_between_their_components():
+    case = Case({"mixture.priors": "counted"})
+    priors = [[5 / 3] * 3 + [8 / M] * M, [5], [5 / 5] * 5, [8 / M] * M]
+    losses = []
+    for feature, label in case.images:
+        joint = [
+            sum(prior * math.exp(KAPPA * cosine(mean, feature)) for prior, mean in zip(*own, strict=True))
+            for own in zip(priors, case.means, strict=True)
+        ]
+        losses.append(-math.log(joint[label] / sum(joint)))
+    assert case.losses()["inter"] == exactly(fmean(losses))
 
 
 def test_kappa_is_used_and_stored_within_its_bound():

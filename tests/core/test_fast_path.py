@@ -19,7 +19,7 @@ TWO_SESSIONS = TINY | {"data.sessions": 2, "data.split": "NCD", "train.lr": 0.01
 
 
 @pytest.mark.parametrize("mixture", [True, False])
-@pytest.mark.parametrize("method", ["replay", "der"])
+@pytest.mark.parametrize("method", ["replay", "der", "ucir", "podnet"])
 def test_losses_and_trained_weights_equal_the_plain_path(method, mixture, tmp_path):
     settings = TWO_SESSIONS | {"method.name": method, "mixture.enabled": mixture}
     result = dail.run("digits", settings, store=tmp_path, device="cpu", quiet=True)
@@ -89,6 +89,20 @@ def test_cifar_augmentation_is_a_crop_a_flip_and_a_brightness_of_each_images_own
     assert fit.min() > 0.99999
     assert len(chosen.unique()) == len(candidates)
     assert (brightness.min(), brightness.max()) == pytest.approx((1 - 63 / 255, 1 + 63 / 255), abs=0.01)
+
+
+def test_only_chosen_images_are_shifted_each_in_its_own_way():
+    torch.manual_seed(0)
+    image, chosen = torch.randn(1, 3, 6, 6), torch.arange(600) % 2 == 0
+    padded = TF.pad(image[0], [2], padding_mode="edge")
+    candidates = torch.stack([TF.crop(padded, top, left, 6, 6) for top in range(5) for left in range(5)])
+
+    views = augment.shifted(image.expand(600, -1, -1, -1), chosen, 2)
+    matches = (views[:, None] == candidates).flatten(2).all(dim=2)
+
+    assert (views[~chosen] == image).all()
+    assert matches[chosen].any(dim=1).all()
+    assert matches[chosen].any(dim=0).all()
 
 
 def test_resized_crops_lie_inside_the_image_and_half_are_flipped():

@@ -12,13 +12,14 @@ from dail_core.memory import herd, select_exemplars
 from tests.core.sessions import make_session, unit
 
 
-def select(incoming, memory=(), groups=None, features=None, **settings):
+def select(incoming, memory=(), groups=None, features=None, arrivals=None, **settings):
     session = make_session(
         incoming, memory, stage="consolidate", settings={f"memory.{name}": value for name, value in settings.items()}
     )
     count = len(session.labels)
     features = torch.randn(count, 4) if features is None else features
-    return select_exemplars(session, features, torch.tensor(groups or [0] * count)).tolist()
+    groups, arrivals = (torch.tensor(given or [0] * count) for given in (groups, arrivals))
+    return select_exemplars(session, features, groups, arrivals).tolist()
 
 
 def dealt_by_hand(budget, sizes):
@@ -50,10 +51,24 @@ def test_each_class_gets_an_even_share_and_splits_it_between_its_components():
     assert kept == {(0, 0): 6, (0, 1): 6, (1, 0): 4, (1, 1): 4, (1, 2): 4, (2, 0): 12}
 
 
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, {(0, 1): 3, (0, 3): 3, (1, 2): 6}),
+        ({"balance": "session"}, {(0, 1): 4, (0, 3): 4, (1, 2): 4}),
+    ],
+)
+def test_an_old_domain_keeps_its_share_after_its_component_has_merged_with_a_new_one(settings, expected):
+    images = [(0, 3)] * 200 + [(0, 1)] * 6 + [(1, 2)] * 6
+    components, arrivals = zip(*images, strict=True)
+    kept = select([0] * 200, [0] * 12, groups=components, arrivals=arrivals, size=12, **settings)
+    assert Counter(images[place] for place in kept) == expected
+
+
 @given(
     sizes=st.lists(st.lists(st.integers(1, 12), min_size=1, max_size=4), min_size=1, max_size=4),
     budget=st.integers(0, 80),
-    selection=st.sampled_from(["random", "herding"]),
+    selection=st.sampled_from(["random", "herding", "herding_by_session"]),
 )
 def test_both_levels_pass_on_what_a_small_holder_cannot_use(sizes, budget, selection):
     pairs = [(label, group) for label, own in enumerate(sizes) for group, size in enumerate(own) for _ in range(size)]

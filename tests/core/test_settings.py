@@ -62,6 +62,11 @@ def test_memory_is_balanced_over_components_only_with_the_mixture():
         resolve({"mixture.enabled": False, "memory.balance": "component"})
 
 
+def test_distillation_is_as_published_on_new_classes_and_leaves_new_domains_free():
+    defaults = [resolve({"data.split": split}).method.distil_on for split in ("NC", "ND", "NCD")]
+    assert defaults == ["all", "memory", "memory"]
+
+
 def test_a_stage_cannot_read_a_setting_outside_its_key():
     settings = resolve(PRESETS["digits"])
 

@@ -116,6 +116,27 @@ def test_tables_3_and_4_have_the_papers_values():
     assert params(load_space("table4", {"memory.size": 200}))[-1] == {"memory.size": 300}
 
 
+def test_beyond_adds_the_session_baseline_the_printed_method_and_the_variant():
+    rows = {point.label: point.settings for point in load_space("beyond", {"data.split": "ND"}).points()}
+    baseline, variant = rows["DER, memory by session"], rows["DER w/ ours, shifted rehearsal"]
+    assert (baseline.mixture.enabled, baseline.memory.balance) == (False, "session")
+    assert rows["DER w/ ours, as printed"].mixture.e_step == "nearest"
+    assert (variant.memory.shift, variant.mixture.priors, variant.mixture.assign_in_step) == (2, "counted", True)
+    assert len({(settings.memory.size, settings.train) for settings in rows.values()}) == 1
+
+
+def test_full_size_starts_with_the_papers_headline_and_ends_with_tables_3_and_4():
+    runs = [point.settings for point in load_space("full_size").points()]
+    assert [(run.mixture.enabled, run.data.split, run.train.recipe) for run in runs[:4]] == [
+        (ours, split, "paper") for ours in (True, False) for split in ("ND", "NCD")
+    ]
+    assert (runs[6].data.class_column, runs[6].data.split, runs[6].mixture.enabled) == ("fine_label", "NC", False)
+    assert [(run.mixture.delta, run.memory.size) for run in runs if run.train.recipe == "fast"] == [
+        *((n / 100, 2000) for n in range(50, 85, 5)),
+        *((0.7, size) for size in range(500, 3500, 500)),
+    ]
+
+
 def test_our_ranges_hold_the_papers_setting():
     sensitivity, search = load_space("sensitivity"), load_space("search")
     paper = search.base_settings.flat()

@@ -1,0 +1,88 @@
+"""Times each part of dail on an input and on one ten times as large, to show what grows faster than its job."""
+
+import contextlib
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+import dail
+from dail_core.heads.mixture import MixtureHead
+from dail_core.memory import select_exemplars
+from dail_core.session import Session
+from dail_core.settings import resolve
+from dail_core.settings.method import BUILT_IN_METHODS
+
+Jobs = Iterator[tuple[str, Callable[[], object]]]
+
+CLASSES, DOMAINS, COMPONENTS, WIDTH = 10, 2, 40, 512
+
+
+def command(*words: str) -> None:
+    subprocess.run([sys.executable, "-m", "dail", *words], check=True, capture_output=True)
+
+
+def head_jobs(scale: int) -> Jobs:
+    """35 or 345 classes of 100 images."""
+    classes = -(-345 * scale // 10)
+    labels = torch.arange(classes).repeat(100)
+    settings = resolve({"mixture.m": COMPONENTS, "mixture.delta": 1.4, "memory.size": 20 * classes})
+    session, head = Session(1, settings, classes, 0, labels, labels < 0), MixtureHead()
+    features = torch.randn(len(labels), WIDTH)
+    head.grow(session, WIDTH)
+    yield "E-step", lambda: head.nearest_components(features, labels)
+    yield "reduction", lambda: head.reduce(session, features)
+    components = head.nearest_components(features, labels)
+    yield "herding", lambda: select_exemplars(session, features, components, torch.ones_like(labels))
+
+
+def image_jobs(scale: int) -> Jobs:
+    """400 or 4,000 JPEG files of noise, in two sessions of two epochs."""
+    source, random = f"images{scale}", np.random.default_rng(scale)
+    for number in range(400 * scale):
+        folder = Path(source, f"domain{number % DOMAINS}", f"class{number // DOMAINS % CLASSES}")
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(random.integers(256, size=(64, 64, 3), dtype=np.uint8)).save(folder / f"{number}.jpg")
+    yield "`dail data check`, decoding every file", lambda: command("data", "check", source)
+
+    shared = {"data.source": source, "train.epochs": 2, "memory.size": 20 * scale}
+    run = functools.partial(dail.run, "digits", device="cpu", quiet=True)
+    run(shared | {"seed": 0, "train.epochs": 1})  # pays for the imports
+    for name in BUILT_IN_METHODS:
+        yield f"`dail.run`, {name}", functools.partial(run, shared | {"method.name": name, "mixture.enabled": False})
+    yield "`dail.run`, der with the mixture", lambda: run(shared)
+    yield "`dail.run`, the same again from the store", lambda: run(shared)
+    flags = [word for name, value in shared.items() for word in (f"--{name}", str(value))]
+    yield "`dail run`, der with the mixture", lambda: command("run", "digits", *flags, "--seed", "1", "--device", "cpu")
+
+    run_id = run(shared).run_id
+    yield "`dail.predict`", lambda: dail.predict(run_id, source, device="cpu")
+    yield "`dail predict`", lambda: command("predict", run_id, source, "--device", "cpu")
+    yield "`dail --help`", lambda: command("--help")
+
+
+def main() -> None:
+    times: dict[str, list[float]] = {}
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        os.environ["DAIL_CACHE"] = folder
+        for scale in (1, 10):
+            for jobs in (image_jobs, head_jobs):
+                for name, job in jobs(scale):
+                    started = time.perf_counter()
+                    job()
+                    times.setdefault(name, []).append(time.perf_counter() - started)
+    print("| Work | Seconds | At ten times the size | Growth |\n|---|--:|--:|--:|")
+    for name, (small, large) in times.items():
+        print(f"| {name} | {small:.2f} | {large:.2f} | {large / small:.1f}× |")
+
+
+if __name__ == "__main__":
+    main()
