@@ -18,7 +18,7 @@ from dail_core.training.schedule import passes
 NIMBLE_LENGTH = 0.2
 STEADY_LENGTH = 3.0
 BALANCE_LR = 0.3
-IMAGES_AT_ONCE = 4096
+IMAGES_AT_ONCE = 1024
 
 
 class MixtureHead(Head):
@@ -142,9 +142,11 @@ class MixtureHead(Head):
     @torch.no_grad()
     def _nearest(self, features: Tensor, labels: Tensor, choices: Tensor) -> Tensor:
         """Eq. 4, among the given slots of each image's class."""
-        unit_means = self.unit_means
-        parts = zip(features.split(IMAGES_AT_ONCE), labels.split(IMAGES_AT_ONCE), strict=True)
-        own = torch.cat([vmf.of_class(vmf.cosines(part, unit_means), classes) for part, classes in parts])
+        unit_means, own = self.unit_means, features.new_empty(choices.shape)
+        # In the order of their labels, a part's images meet only a few classes' means.
+        for rows in labels.argsort(stable=True).split(IMAGES_AT_ONCE):
+            present, places = labels[rows].unique_consecutive(return_inverse=True)
+            own[rows] = vmf.of_class(vmf.cosines(features[rows], unit_means[present]), places)
         return vmf.only(choices, own).argmax(dim=1)
 
     def _members(self, labels: Tensor, chosen: Tensor) -> Tensor:
