@@ -56,7 +56,8 @@ class Settings(Section):
 
     def for_stage(self, kind: StageKind, session: int) -> Self:
         """A copy with only the settings that act in a stage, so that reading another raises AttributeError."""
-        restricted = self.model_copy(deep=True)
+        sections = {name: value.model_copy() for name, value in self if isinstance(value, Section)}
+        restricted = self.model_copy(update=sections)
         for name in FIELDS:
             acts = any(kind in mark.stages and session >= mark.from_session for mark in marks(name, Acts))
             if not acts or self.unmet_need(name):
