@@ -1,4 +1,4 @@
-"""Replay as Avalanche runs it, on dail's network, images, transforms and schedule. Needs `avalanche-lib`."""
+"""Replay as Avalanche runs it, on dail's network, images, transforms, batches and epochs. Needs `avalanche-lib`."""
 
 import torch
 from avalanche.benchmarks import benchmark_from_datasets
@@ -63,6 +63,6 @@ def run_avalanche(settings: Settings, device: str, loader_workers: int) -> None:
         streams = benchmark_from_datasets(
             train=[concat_datasets([incoming, buffer.buffer])], incoming=[incoming], test=[holdout]
         ).streams
-        strategy.train(streams["train"][0], num_workers=loader_workers)
+        strategy.train(streams["train"][0], num_workers=loader_workers, persistent_workers=loader_workers > 0)
         buffer.post_adapt(strategy, streams["incoming"][0])
         strategy.eval(streams["test"], num_workers=loader_workers)

@@ -14,7 +14,6 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from dail_core.data.images import Pixels
-from dail_core.data.stream import open_stream
 from dail_core.heads.mixture import MixtureHead
 from dail_core.memory import select_exemplars
 from dail_core.methods.base import Method
@@ -22,6 +21,8 @@ from dail_core.models.architecture import Architecture
 from dail_core.models.extractor import Extractor
 from dail_core.models.model import Model
 from dail_core.parts import built_in
+from dail_core.runs.backend import Backend
+from dail_core.runs.plan import plan_run
 from dail_core.session import Batch, Session
 from dail_core.settings import Settings
 from dail_core.training.batches import batch_sizes
@@ -60,6 +61,8 @@ class Order:
 
 class PlainRun:
     def __init__(self, settings: Settings, device: str, loader_workers: int) -> None:
+        plan = plan_run(settings, Backend.detect(device))
+        settings, self.stream = plan.settings, plan.stream
         self.settings, self.device, self.loader_workers = settings, torch.device(device), loader_workers
         self.method_type = built_in("methods", settings.method.name, Method)
         head_type = MixtureHead if settings.mixture.enabled else self.method_type.head_type
@@ -70,11 +73,10 @@ class PlainRun:
 
     def run(self) -> list[float]:
         """The accuracy after each session."""
-        stream = open_stream(self.settings.data, self.settings.evaluate)
-        images, accuracy = stream.images, []
+        images, accuracy = self.stream.images, []
         label_of = np.full(len(images.class_names), -1)
         memory, arrivals = np.empty(0, dtype=np.int64), torch.zeros(len(images.labels), dtype=torch.int64)
-        for number, arriving in enumerate(stream.sessions, start=1):
+        for number, arriving in enumerate(self.stream.sessions, start=1):
             old_classes = int((label_of >= 0).sum())
             new = [label for label in np.unique(images.labels[arriving.train]) if label_of[label] < 0]
             label_of[new] = old_classes + np.arange(len(new))
@@ -95,8 +97,7 @@ class PlainRun:
 
     def fit(self, session: Session, pixels: Pixels) -> None:
         train, method = self.settings.train, self.method_type(session)
-        needs_old = method.keeps_extractors or method.needs_old_features or method.needs_old_summary
-        old = self.extractors if needs_old or self.settings.mixture.enabled else []
+        old = self.extractors if method.needs_old_extractors else []
         frozen = old if method.keeps_extractors else []
         session.seed("weights")
         extractor = self.architecture.new_extractor().to(self.device)

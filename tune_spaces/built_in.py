@@ -30,15 +30,16 @@ TABLE_2: dict[str, Flat] = {
 
 TABLE_3 = [0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8]
 
-VARIANT: Flat = {"memory.shift": 2, "mixture.priors": "counted", "mixture.assign_in_step": True}
+_SHIFT: Flat = {"memory.shift": 2}
 _BY_SESSION: Flat = {"mixture.enabled": False, "memory.balance": "session"}
+_AS_PRINTED: Flat = {"mixture.e_step": "nearest", "mixture.priors": "equal", "memory.selection": "random"}
 BEYOND: dict[str, Flat] = {
     "DER": {"mixture.enabled": False},
     "DER, memory by session": _BY_SESSION,
-    "DER, memory by session, shifted": _BY_SESSION | {"memory.shift": VARIANT["memory.shift"]},
-    "DER w/ ours, as printed": {"mixture.enabled": True, "mixture.e_step": "nearest", "memory.selection": "random"},
+    "DER, memory by session, shifted": _BY_SESSION | _SHIFT,
+    "DER w/ ours, as printed": {"mixture.enabled": True} | _AS_PRINTED,
     "DER w/ ours": {"mixture.enabled": True},
-    "DER w/ ours, shifted rehearsal": {"mixture.enabled": True} | VARIANT,
+    "DER w/ ours, shifted rehearsal": {"mixture.enabled": True, "mixture.assign_in_step": True} | _SHIFT,
 }
 
 
@@ -48,17 +49,19 @@ def table1(base: Flat | None, flags: Flat) -> Space:
     if "data.source" in flags:
         presets = [preset for preset in presets if preset.get("data.source") == flags["data.source"]] or presets[:1]
     rows = tuple(
-        Row(label, {"data.source": source, "method.name": method, "mixture.enabled": ours}, preset)
+        Row(label, {"data.source": settings.data.source, "method.name": method, "mixture.enabled": ours}, preset)
         for preset in presets
-        for source in [resolve(preset, flags).data.source]
+        for settings in [resolve(preset, flags)]
         for label, (method, ours) in TABLE_1.items()
+        if method != "meta_dr" or not settings.model.frozen  # it transforms images
     )
     return Space("table1", "rows", {}, {"data.split": SPLITS}, rows)
 
 
 def table2(base: Flat | None, flags: Flat) -> Space:
+    """All rows herd alike, so that the last adds the components' shares of the memory and nothing else."""
     rows = tuple(Row(label, settings) for label, settings in TABLE_2.items())
-    return Space("table2", "rows", _or_icifar20(base), {"data.split": SPLITS}, rows)
+    return Space("table2", "rows", _or_icifar20(base) | {"memory.selection": "herding"}, {"data.split": SPLITS}, rows)
 
 
 def table3(base: Flat | None, flags: Flat) -> Space:
@@ -72,8 +75,10 @@ def table4(base: Flat | None, flags: Flat) -> Space:
 
 def beyond(base: Flat | None, flags: Flat) -> Space:
     """The baseline that the paper lacks, the method as printed and as we run it, and our variant."""
-    rows = tuple(Row(label, settings) for label, settings in BEYOND.items())
-    return Space("beyond", "rows", _or_icifar20(base), {"data.split": ["ND", "NCD"]}, rows)
+    base = _or_icifar20(base)
+    can_shift = resolve(base, flags).unmet_need("memory.shift") is None
+    rows = tuple(Row(label, row) for label, row in BEYOND.items() if can_shift or "memory.shift" not in row)
+    return Space("beyond", "rows", base, {"data.split": ["ND", "NCD"]}, rows)
 
 
 def full_size(base: Flat | None, flags: Flat) -> Space:
@@ -84,12 +89,14 @@ def full_size(base: Flat | None, flags: Flat) -> Space:
         for label in ("DER w/ ours", "DER", "DER w/ ours, shifted rehearsal")
         for split in ("ND", "NCD")
     ]
-    rows.append(Row("DER", {"mixture.enabled": False}, cifar | PRESETS["cifar100_b0"]))
-    rows += (
-        Row(f"fast, {name} = {value}", {"train.recipe": "fast", name: value}, cifar)
-        for name, values in (("mixture.delta", TABLE_3), ("memory.size", _memory_sizes(cifar | flags)))
-        for value in values
-    )
+    if base is None:
+        rows.append(Row("DER, CIFAR-100 B0", {"mixture.enabled": False, "data.split": "NC"}, PRESETS["cifar100_b0"]))
+    usual = resolve(cifar, flags)
+    changes = {f"δ = {delta}": {"mixture.delta": delta} for delta in TABLE_3} | {
+        f"memory {size}": {"memory.size": size} for size in _memory_sizes(cifar | flags) if size != usual.memory.size
+    }
+    fast: Flat = {"mixture.enabled": True, "data.split": "NCD", "train.recipe": "fast"}
+    rows += (Row(f"DER w/ ours, fast, {label}", fast | change, cifar) for label, change in changes.items())
     return Space("full_size", "rows", {}, {}, tuple(rows))
 
 

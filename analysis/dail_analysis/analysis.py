@@ -55,7 +55,12 @@ class Analysis:
         return found
 
     def tables(
-        self, sweep: str | None = None, setting: str | None = None, metrics: Iterable[str] = (), layout: str = "rows"
+        self,
+        sweep: str | None = None,
+        setting: str | None = None,
+        metrics: Iterable[str] = (),
+        layout: str = "rows",
+        reference: str | None = None,
     ) -> list[Table]:
         """What `dail table` prints."""
         chosen = [find_metric(name) for name in metrics]
@@ -66,7 +71,7 @@ class Analysis:
             if it.kind == "search":
                 tables.append(trial_table(search := Search(it), search.ranked[:10]))
             for compared in comparisons(it):
-                tables += comparison_table(compared, chosen), difference_table(compared, metrics=chosen)
+                tables += comparison_table(compared, chosen), difference_table(compared, reference, chosen)
             tables += (
                 sensitivity_table(study, chosen, layout) for study in sensitivities(it) if not study.compares_methods
             )

@@ -13,6 +13,11 @@ PAPER = tomllib.loads(files("dail_analysis").joinpath("paper.toml").read_text(en
 SPLITS = ("NC", "ND", "NCD")
 _CIFAR = "iCIFAR-20"
 _MOST_VALUES_LISTED = 4
+_UNSET_IN_THE_PAPER = {
+    "data.max_per_pair": "no cap",
+    "memory.per_class": "no cap",
+    "data.first_classes": "an even share",
+}
 
 Difference = tuple[str, str, str]
 """What differs, our value, and the paper's."""
@@ -92,15 +97,16 @@ def _data_differences(run: Run, benchmark: str) -> list[Difference]:
         differences.append(("data", f"{run.source} with {images:,} training images", theirs))
     elif (sessions := facts["sessions"].get(run.row["data.split"])) not in (None, run.row["sessions_planned"]):
         differences.append(("sessions", str(run.row["sessions_planned"]), str(sessions)))
-    if cap := run.settings.get("data.max_per_pair"):
-        differences.append(("data.max_per_pair", str(cap), "no cap"))
+    for name, absent in _UNSET_IN_THE_PAPER.items():
+        if value := run.settings.get(name):
+            differences.append((name, str(value), absent))
     return differences
 
 
 def _setting_differences(run: Run, benchmark: str, wanted: Values) -> list[Difference]:
     facts, ours = PAPER["benchmarks"][benchmark], dict(run.settings)
     theirs = PAPER["settings"] | facts["settings"]
-    theirs["memory.balance"] = "component" if ours["mixture.enabled"] else "class"
+    theirs |= {"memory.balance": "component"} if ours["mixture.enabled"] else PAPER["plain_memory"]
     if "train.lr_drops" in ours and ours["train.epochs"] == theirs["train.epochs"]:
         ours["epochs of rate drops"] = [round(share * ours["train.epochs"]) for share in ours["train.lr_drops"]]
         theirs["epochs of rate drops"] = facts["drop_epochs"]

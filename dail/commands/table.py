@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="where a setting's values go (default: in LaTeX columns, as in the paper, if they fit; otherwise rows)",
     )
     parser.add_argument("--setting", metavar="NAME", help="only the sensitivity to this setting, such as memory.size")
+    parser.add_argument("--reference", metavar="ROW", help="the row that paired differences are taken from")
     parser.add_argument(
         "--metric", action="append", default=[], metavar="NAME", help="instead of Final and Avg; may be repeated"
     )
@@ -29,6 +30,7 @@ def execute(options: argparse.Namespace) -> Outcome:
     from dail_analysis.formats import render
 
     layout = options.layout or ("paper" if options.format == "latex" and not options.json else "rows")
-    tables = Analysis(options.location or options.store).tables(options.sweep, options.setting, options.metric, layout)
+    analysis = Analysis(options.location or options.store)
+    tables = analysis.tables(options.sweep, options.setting, options.metric, layout, options.reference)
     data = [{"title": table.title, "rows": table.records(), "notes": list(table.notes)} for table in tables]
     return Outcome(render(tables, options.format).removesuffix("\n"), {"tables": data})

@@ -25,12 +25,10 @@ def with_test_part(images: ImageSet, share: float, seed: int) -> ImageSet:
     return replace(images, is_test=images.is_test | (untested & np.isin(images.ids, chosen)))
 
 
-def split_validation(
-    train: dict[Pair, Integers], ids: Integers, most: int | None
-) -> tuple[dict[Pair, Integers], dict[Pair, Integers]]:
-    """What stays for training, and a tenth of each pair (one image at least, `most` at most) that no seed moves."""
+def split_validation(train: dict[Pair, Integers], ids: Integers) -> tuple[dict[Pair, Integers], dict[Pair, Integers]]:
+    """What stays for training, and a tenth of each pair (one image of two at least) that no seed moves."""
     held = {
-        pair: rows[np.argsort(ids[rows], kind="stable")[: max(1, len(rows) // VALIDATION_EVERY)][:most]]
+        pair: rows[np.argsort(ids[rows], kind="stable")[: max(1, len(rows) // VALIDATION_EVERY)]]
         for pair, rows in train.items()
         if len(rows) > 1
     }

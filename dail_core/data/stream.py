@@ -54,7 +54,7 @@ def plan_stream(decoded: Decoded, settings: DataSettings, evaluate: str, listed:
     if not train:
         raise BadInput("No training images are left. Add images that differ from the test images.")
     if evaluate == "validation":
-        train, holdout = split_validation(train, images.ids, settings.max_per_pair)
+        train, holdout = split_validation(train, images.ids)
     else:
         holdout = images.rows_by_pair(images.is_test)
     train = {pair: rows[: settings.max_per_pair] for pair, rows in train.items()}

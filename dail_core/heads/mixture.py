@@ -68,23 +68,24 @@ class MixtureHead(Head):
         self.alive, self.inherited = slots < counts[:, None], slots < kept[:, None]
         old = F.pad(self.old_means, (0, width - self.means.shape[2], 0, len(slots) - self.means.shape[1]))
         random = NIMBLE_LENGTH * F.normalize(torch.randn(old.shape), dim=2).to(old)
-        # Where features only grow longer, a few exemplars should not undo what a whole session taught the old means.
-        # Where one extractor goes on training, the means have to follow it.
-        old = old * (STEADY_LENGTH if width > self.means.shape[2] else NIMBLE_LENGTH)
+        # Where features only grow longer, a new domain should not undo what a whole session taught its class's old
+        # means. Those of other classes have to learn the new features, and all have to follow a shared extractor.
+        is_steady = session.is_incoming & (width > self.means.shape[2])
+        old = old * torch.where(is_steady, STEADY_LENGTH, NIMBLE_LENGTH)[:, None, None]
         self.means = nn.Parameter(torch.where(self.inherited[..., None], old, random))
-        self.log_priors = self._equal_priors()
-        if mixture.expand_reduce and mixture.priors == "counted":
-            self.log_priors = self._counted_priors(session)
+        self.log_priors = self._counted_priors(session) if mixture.priors == "counted" else self._equal_priors()
 
     def _equal_priors(self) -> Tensor:
         return vmf.spread_over(self.alive, self.means.new_ones(len(self.alive)))
 
     def _counted_priors(self, session: Session) -> Tensor:
-        """Trained with the shares that the data has, the means need not learn that old domains are rare."""
+        """Trained with the shares that the data has, the means need not learn that old classes and domains are rare."""
         exemplars, incoming = (
             torch.bincount(session.labels[chosen], minlength=session.classes).to(self.means)
             for chosen in (session.is_exemplar, ~session.is_exemplar)
         )
+        if not self.settings.expand_reduce:
+            return vmf.spread_over(self.alive, (exemplars + incoming).clamp(min=1))
         inherited = vmf.spread_over(self.inherited, exemplars.clamp(min=self.inherited.sum(dim=1)))
         return inherited.maximum(vmf.spread_over(self.alive & ~self.inherited, incoming))
 
@@ -166,13 +167,16 @@ class MixtureHead(Head):
         self.alive = self.alive & (self.inherited | (new_members >= least))
         chosen = self._e_step(session, features)
         members = self._members(session.labels, chosen).cpu()
-        unit_means, alive, inherited = self.unit_means.cpu().double(), self.alive.cpu(), self.inherited.cpu()
+        unit_means, inherited = self.unit_means.cpu().double(), self.inherited.cpu()
+
+        # A class without exemplars has no evidence against the components that it inherited.
+        has_exemplars = torch.bincount(session.labels[session.is_exemplar], minlength=session.classes).cpu() > 0
+        stays = (members > 0) | (inherited & ~has_exemplars[:, None])
 
         means, renumbered = [], torch.zeros_like(members)
         rows: dict[str, list[dict[str, Any]]] = {"components": [], "merges": []}
         for label, counts in enumerate(members):
-            # A class without a single image has no evidence against any of its components.
-            slots = (counts if counts.any() else alive[label]).nonzero()[:, 0]
+            slots = stays[label].nonzero()[:, 0]
             merged = merge_components(
                 unit_means[label, slots].numpy(), counts[slots].clamp(min=1).numpy(), session.settings.mixture.delta
             )

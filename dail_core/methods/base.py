@@ -29,6 +29,11 @@ class Method(nn.Module):
         super().__init__()
         self.session = session
 
+    @property
+    def needs_old_extractors(self) -> bool:
+        own = self.keeps_extractors or self.needs_old_features or self.needs_old_summary
+        return own or self.session.settings.mixture.enabled
+
     def start(self, model: Model, features: Features) -> None:
         """Called once the head has grown, before the first epoch."""
 

@@ -94,4 +94,10 @@ class Run:
 
 def plan_run(settings: Settings, backend: Backend) -> Run:
     """Decodes the images if this node has not yet, and refuses a split that they cannot give."""
-    return Run(settings, backend, open_stream(settings.data, settings.evaluate))
+    stream = open_stream(settings.data, settings.evaluate)
+    if settings.method.distil_on is None:
+        # The published distillation is for new classes only, and keeps a network from learning a new domain.
+        classes = [name for session in stream.sessions for name in {name for name, _ in session.pairs}]
+        distil_on = "memory" if len(set(classes)) < len(classes) and settings.memory.size else "all"
+        settings = settings.model_copy(update={"method": settings.method.model_copy(update={"distil_on": distil_on})})
+    return Run(settings, backend, stream)

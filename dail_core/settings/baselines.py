@@ -20,8 +20,8 @@ WITHOUT_MIXTURE = Needs("mixture.enabled = false", lambda run: not run.mixture.e
 
 
 class BaselineSettings(Section):
-    distil_on: Annotated[Literal["all", "memory"], LATER_FIT, DISTILLING] = "memory"
-    """UCIR, PODNet, GeoDL: whose features are held to the old network's. Unset: all on NC, as published, or memory."""
+    distil_on: Annotated[Literal["all", "memory"] | None, LATER_FIT, DISTILLING] = None
+    """UCIR, PODNet, GeoDL: whose features are held to the old network's. Unset: memory if a class returns, else all."""
 
     less_forget_weight: Annotated[float, Field(ge=0), LATER_FIT, UCIR] = 5.0
     """UCIR: λ_base, which is multiplied by √(old classes / incoming classes). 10 on ImageNet."""

@@ -45,8 +45,8 @@ class MixtureSettings(Section):
     assign_in_step: Annotated[bool, FIT, ENABLED] = False
     """Take the E-step's features from each training step, which saves a pass. Unset: true under the fast recipe."""
 
-    priors: Annotated[Literal["equal", "counted"], FIT, ENABLED, EXPANDING] = "equal"
-    """The components' priors in training: equal, as in Eq. 7, or in our variant counted from the session's images."""
+    priors: Annotated[Literal["counted", "equal"], FIT, ENABLED] = "counted"
+    """Our choice, counted: in training, the priors follow the session's numbers of images. equal is Eq. 7."""
 
     expand_reduce: Annotated[bool, EVERY_STAGE, ENABLED] = True
     """Add components before each session and merge them after it (Sec. 3.3). Off in one row of Table 2."""

@@ -32,6 +32,7 @@ PRESETS: dict[str, Flat] = {
         "data.image_size": 32,
         "model.backbone": "resnet32",
         "memory.size": 500,
+        "method.distil_on": "all",  # exemplars are too small a share of these sessions to hold the features alone
         "train.epochs": 70,
         "train.lr_drops": (48 / 70, 63 / 70),
     },

@@ -81,7 +81,6 @@ def _dependent_defaults(given: Flat) -> Flat:
     return {
         "memory.balance": balance,
         "memory.selection": "herding_by_session" if balance == "component" else "herding",
-        "method.distil_on": "all" if given.get("data.split") == "NC" else "memory",
         "mixture.assign_in_step": given.get("train.recipe") == "fast",
     }
 

@@ -11,7 +11,7 @@ from dail_core.models.frozen import Frozen, View
 from dail_core.session import Batch, Session
 from dail_core.training.augment import shifted
 from dail_core.training.features import run_over, stored_features
-from dail_core.training.inputs import Inputs
+from dail_core.training.inputs import FeatureInputs, Inputs
 from dail_core.training.team import Team
 
 
@@ -32,10 +32,10 @@ class Batches:
         """`old` are the last session's extractors, if this one needs their features."""
         self.session, self.inputs, self.old, self.summarise, self.team = session, inputs, old, summarise, team
         self.augment = session.settings.data.augment
-        self.shift = getattr(session.settings.memory, "shift", 0)  # absent from stages where it has no effect
+        self.shift = 0 if session.number == 1 or isinstance(inputs, FeatureInputs) else session.settings.memory.shift
         self.sizes = batch_sizes(len(inputs), session.settings.train.batch_size, team.size)
         self._plain_old: tuple[Tensor, Tensor] | None = None
-        if self.augment == "none":
+        if self.augment == "none" and not (self.shift and summarise):
             features = stored_features(old, inputs)
             self._plain_old = features, run_over(old[-1], inputs, summarise) if old and summarise else features[:, :0]
 
@@ -52,10 +52,9 @@ class Batches:
             places = torch.cat(group)
             images = self.inputs.take(places, self.augment)
             known = (session.labels[places], session.is_exemplar[places], components[places])
-            ahead = Batch(images, *known, *self._old_outputs(images, places))
-            if self.shift:
-                # After the frozen networks have had theirs, whose features can then still come from the cache.
-                ahead = ahead._replace(inputs=shifted(images, ahead.is_exemplar, self.shift))
+            moved = shifted(images, session.is_exemplar[places], self.shift) if self.shift else images
+            # Feature maps move with an image. Pooled features hardly do, and can go on coming from the cache.
+            ahead = Batch(moved, *known, *self._old_outputs(moved if self.summarise else images, places))
             for step, (part, end) in enumerate(zip(group, accumulate(map(len, group)), strict=True), start=first):
                 yield Batch(*(tensor[end - len(part) : end] for tensor in ahead)), len(part) / self.sizes[step]
 

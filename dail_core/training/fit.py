@@ -21,8 +21,7 @@ from dail_core.training.workbench import Workbench
 
 def fit(bench: Workbench, team: Team, checkpoints: Checkpoints, advance: Advance) -> tuple[State, dict[str, list[Row]]]:
     session, method, parent = bench.session, bench.method, bench.parent
-    needs_old = method.keeps_extractors or method.needs_old_features or method.needs_old_summary
-    old = bench.frozen_extractors() if needs_old or session.settings.mixture.enabled else []
+    old = bench.frozen_extractors() if method.needs_old_extractors else []
     frozen = old if method.keeps_extractors else []
 
     session.seed("weights")

@@ -56,7 +56,7 @@ def test_a_split_is_written_once_and_used_from_a_run_file(source, capsys):
 
 
 def test_a_runs_stored_split_repeats_the_run(source, capsys):
-    settings = TINY | {"data.source": "images", "data.split": "NC", "data.sessions": 2}
+    settings = TINY | {"data.source": "images", "data.split": "NC", "data.sessions": 2, "method.name": "ucir"}
     first = dail.run("digits", settings, quiet=True)
     assert as_json(capsys, "split", first.run_id, "--write-split", "split.csv")[0] == 0
     again = dail.run("digits", settings | {"data.split": "split.csv"}, quiet=True)

@@ -48,6 +48,15 @@ def test_latex_has_the_papers_layout_and_other_formats_a_row_for_each_value(tmp_
     assert "δ = 0.5 Final" in printed("--layout", "columns")
 
 
+def test_differences_can_be_taken_from_any_row(tmp_path, capsys):
+    store = Store(tmp_path)
+    rows = {"replay": 60, "ucir": 70, "der": 75}
+    store.sweep("ours", "rows", [store.trial({"method.name": it}, [rows[it]] * 2, label=it) for it in rows])
+    assert main(["table", str(tmp_path), "--reference", "ucir", "--json"]) == 0
+    differences = json.loads(capsys.readouterr().out)["tables"][1]["rows"]
+    assert {row["Method"]: row["Avg"] for row in differences} == {"replay": -10, "der": 5}
+
+
 def test_images_enter_the_report_only_on_request(trained, tmp_path, monkeypatch):
     store, result = trained
     monkeypatch.chdir(tmp_path)

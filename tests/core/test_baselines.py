@@ -47,7 +47,7 @@ class Case:
 
     def __init__(self, method_type, incoming, mixture=False, **own):
         self.settings = {"method.name": method_type.__name__.lower(), "mixture.enabled": mixture, "mixture.m": 2}
-        self.settings |= {f"method.{name}": value for name, value in ({"distil_on": "all"} | own).items()}
+        self.settings |= {f"method.{name}": value for name, value in own.items()}
         self.head = MixtureHead() if mixture else method_type.head_type()
         self.head.grow(make_session(MEMORY, number=1, settings=self.settings), WIDTH)
         self.head.end_fit()
@@ -265,3 +265,12 @@ def test_der_retrains_its_classifier_without_the_bias_towards_large_classes():
     case.finish(features, torch.arange(200, 204))
     assert isinstance(case.head, LinearHead)
     assert (case.head.scores(features[0]) / 5).softmax(dim=0).tolist() == pytest.approx([0.2] * 5, abs=0.02)
+
+
+def test_der_with_a_memory_by_session_retrains_its_classifier_on_that_memory():
+    """Class 4's incoming images mostly look like class 0, but its exemplar does not."""
+    case = Case(Der, [4] * 200)
+    case.settings["memory.balance"] = "session"
+    features = 10 * torch.eye(5, 2 * WIDTH)[[4] + [0] * 199 + MEMORY]
+    case.finish(features, torch.tensor([0, 200, 201, 202, 203]))
+    assert case.head.scores(features[[0, 200]]).argmax(dim=1).tolist() == [4, 0]

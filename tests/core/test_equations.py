@@ -43,7 +43,9 @@ class Case:
 
     def __init__(self, settings=None):
         torch.manual_seed(0)
-        self.settings = WEIGHTS | {"mixture.m": M, "mixture.kappa_max": 20.0} | (settings or {})
+        self.settings = (
+            WEIGHTS | {"mixture.m": M, "mixture.kappa_max": 20.0, "mixture.priors": "equal"} | (settings or {})
+        )
         self.session = make_session(INCOMING, MEMORY, old_classes=3, settings=self.settings)
         self.old_means = [torch.randn(count, OLD_WIDTH).tolist() for count in OLD_COUNTS]
         self.head = head_of(self.old_means, OLD_KAPPA)
@@ -165,9 +167,10 @@ def test_eq_6_to_10_term_by_term(recipe):
     )
 
 
-def test_counted_priors_share_a_classs_exemplars_and_its_incoming_images_between_their_components():
-    case = Case({"mixture.priors": "counted"})
-    priors = [[5 / 3] * 3 + [8 / M] * M, [5], [5 / 5] * 5, [8 / M] * M]
+@pytest.mark.parametrize(("expands", "first"), [(True, [5 / 3] * 3 + [8 / M] * M), (False, [13 / 3] * 3)])
+def test_counted_priors_share_a_classs_exemplars_and_its_incoming_images_between_their_components(expands, first):
+    case = Case({"mixture.priors": "counted", "mixture.expand_reduce": expands})
+    priors = [first, [5], [5 / 5] * 5, [8 / M] * M]
     losses = []
     for feature, label in case.images:
         joint = [
@@ -285,6 +288,13 @@ def test_a_class_without_images_keeps_its_components():
     head.inherited[1] = False
     head.reduce(make_session([1], old_classes=2, stage="consolidate"), torch.tensor([[-1.0, 0.1]]).double())
     assert [*map(len, means_of(head))] == [2, 1]
+
+
+def test_without_a_memory_an_incoming_class_keeps_its_inherited_components():
+    head = head_of([[[1, 0], [0, 1], [-1, 0]]], KAPPA)
+    head.inherited[0, 1:] = False
+    head.reduce(make_session([0], old_classes=1, stage="consolidate"), torch.tensor([[-1.0, 0.1]]).double())
+    assert sorted(means_of(head)[0]) == [[-1, 0], [1, 0]]
 
 
 def test_balancing_fits_the_means_to_the_memory_and_leaves_kappa():

@@ -13,6 +13,7 @@ from dail_core.models.frozen import Frozen
 from dail_core.settings import PRESETS, resolve
 from dail_core.store.blobs import read_blob
 from dail_core.training import augment, batches, features, inputs
+from tests.core.sessions import stored
 from tests.support import TINY
 
 TWO_SESSIONS = TINY | {"data.sessions": 2, "data.split": "NCD", "train.lr": 0.01}
@@ -103,6 +104,17 @@ def test_only_chosen_images_are_shifted_each_in_its_own_way():
     assert (views[~chosen] == image).all()
     assert matches[chosen].any(dim=1).all()
     assert matches[chosen].any(dim=0).all()
+
+
+@pytest.mark.parametrize("method", ["der", "podnet"])
+def test_shifts_act_from_the_second_session(method, tmp_path):
+    settings = TWO_SESSIONS | {"method.name": method, "mixture.enabled": False}
+    plain, moved = (
+        stored(tmp_path, "epochs", dail.run("digits", settings | {"memory.shift": shift}, store=tmp_path, quiet=True))
+        for shift in (0, 2)
+    )
+    assert plain[:2] == [row | {"run_id": plain[0]["run_id"]} for row in moved[:2]]
+    assert plain[2]["loss"] != moved[2]["loss"]
 
 
 def test_resized_crops_lie_inside_the_image_and_half_are_flipped():

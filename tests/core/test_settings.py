@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 from dail_core.errors import BadInput
+from dail_core.runs.backend import Backend
+from dail_core.runs.plan import plan_run
 from dail_core.settings import PRESETS, load_layer, parse_flag, resolve
+from tests.support import TINY
 
 
 @pytest.mark.parametrize(
@@ -62,9 +65,13 @@ def test_memory_is_balanced_over_components_only_with_the_mixture():
         resolve({"mixture.enabled": False, "memory.balance": "component"})
 
 
-def test_distillation_is_as_published_on_new_classes_and_leaves_new_domains_free():
-    defaults = [resolve({"data.split": split}).method.distil_on for split in ("NC", "ND", "NCD")]
-    assert defaults == ["all", "memory", "memory"]
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [({"data.split": "NC"}, "all"), ({}, "memory"), ({"data.split": "NCD"}, "memory"), ({"memory.size": 0}, "all")],
+)
+def test_distillation_is_as_published_on_new_classes_and_leaves_new_domains_free(given, expected):
+    settings = resolve(PRESETS["digits"], TINY, {"method.name": "ucir"}, given)
+    assert plan_run(settings, Backend.detect("cpu")).settings.method.distil_on == expected
 
 
 def test_a_stage_cannot_read_a_setting_outside_its_key():

@@ -108,6 +108,7 @@ def test_table_2_adds_one_part_in_each_row():
         (True, True, "class"),
         (True, True, "component"),
     ]
+    assert {s["memory.selection"] for s in settings} == {"herding"}
 
 
 def test_tables_3_and_4_have_the_papers_values():
@@ -121,8 +122,14 @@ def test_beyond_adds_the_session_baseline_the_printed_method_and_the_variant():
     baseline, variant = rows["DER, memory by session"], rows["DER w/ ours, shifted rehearsal"]
     assert (baseline.mixture.enabled, baseline.memory.balance) == (False, "session")
     assert rows["DER w/ ours, as printed"].mixture.e_step == "nearest"
-    assert (variant.memory.shift, variant.mixture.priors, variant.mixture.assign_in_step) == (2, "counted", True)
+    assert (variant.memory.shift, variant.mixture.assign_in_step) == (2, True)
     assert len({(settings.memory.size, settings.train) for settings in rows.values()}) == 1
+
+
+@pytest.mark.parametrize(("space", "rows"), [("table1", 7), ("beyond", 4)])
+def test_on_frozen_features_the_rows_that_need_images_are_left_out(space, rows):
+    frozen = {"model.backbone": "timm:resnet18.a1_in1k", "model.frozen": True, "data.split": "ND"}
+    assert len(load_space(space, frozen, base="icifar20").points()) == rows
 
 
 def test_full_size_starts_with_the_papers_headline_and_ends_with_tables_3_and_4():
@@ -133,7 +140,7 @@ def test_full_size_starts_with_the_papers_headline_and_ends_with_tables_3_and_4(
     assert (runs[6].data.class_column, runs[6].data.split, runs[6].mixture.enabled) == ("fine_label", "NC", False)
     assert [(run.mixture.delta, run.memory.size) for run in runs if run.train.recipe == "fast"] == [
         *((n / 100, 2000) for n in range(50, 85, 5)),
-        *((0.7, size) for size in range(500, 3500, 500)),
+        *((0.7, size) for size in (500, 1000, 1500, 2500, 3000)),
     ]
 
 

@@ -52,8 +52,6 @@ def test_validation_is_a_fixed_tenth_of_each_pairs_training_images():
     assert (len(trained), len(np.intersect1d(trained, held)), images.is_test[held].sum()) == (50 * 40, 0, 0)
     other = stream_of("digits", "validation", split="NCD", order_seed=7)
     assert np.array_equal(other.sessions[-1].holdout, held)
-    capped = stream_of("digits", "validation", max_per_pair=3).sessions[-1].holdout
-    assert (len(capped), np.isin(capped, held).all()) == (3 * 40, True)
 
 
 def test_a_missing_test_part_is_held_out_stratified_and_seeded(tmp_path):
