@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ray import tune
+from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
@@ -139,9 +140,17 @@ class _Scheduler(FIFOScheduler):
         """Tune then starts pending trials in order. The inherited choice scans every trial so far, at every step."""
 
 
-class _Events(tune.Callback):
+class _Events(TrialProgressCallback):
+    """Takes the place of the callback that Tune would add, which keeps every trial even when it prints nothing."""
+
     def __init__(self, dispatch: _Dispatch) -> None:
         self.dispatch = dispatch
+
+    def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
+        pass
+
+    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        pass
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         if self.dispatch.error:
