@@ -21,11 +21,11 @@ SMALL = {
     "data.split": "NCD",
     "data.sessions": 10,
     "data.image_size": 12,
-    "data.max_per_pair": 60,
+    "data.max_per_pair": 100,
     "memory.size": 100,
     "mixture.lambda_warmup": 1,
     "mixture.balance_steps": 10,
-    "train.epochs": 5,
+    "train.epochs": 7,
 }
 SEARCH = {
     "trials": 30,

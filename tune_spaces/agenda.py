@@ -99,9 +99,10 @@ class Grid(Agenda):
 
         self._waiting: deque[Job] = deque()
         rows = {trial: trial_row(trial, role, point, run.id) for trial, (role, point, run) in points.items()}
-        for first, *_ in self._trials_of.values():
-            job = Job(first, points[first][2])
-            if result := stored_result(job.run, ledger.files):
+        jobs = [Job(first, points[first][2]) for first, *_ in self._trials_of.values()]
+        stored = ledger.files.for_each(lambda job: stored_result(job.run, ledger.files), jobs)
+        for job, result in zip(jobs, stored, strict=True):
+            if result:
                 for row in self._admit(job, result):
                     rows[row["trial"]] |= row
             else:

@@ -5,13 +5,12 @@ import json
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 from dail_core.errors import DailError
 from dail_core.runs.record import mark_stopped
 from dail_core.store.files import Files
-from dail_core.store.records import REQUESTS_AT_ONCE, delete_record, read_heads, versions, write_record
+from dail_core.store.records import delete_record, read_heads, versions, write_record
 from dail_core.store.schema import make_table
 from dail_core.store.stages import Row
 from tune_spaces.space import OBJECTIVES, Range, Space
@@ -78,9 +77,8 @@ class Ledger:
                             delete_record(self.files, head, name)
 
     def _requeue(self, rows: list[Row]) -> None:
-        # One by one, the runs of a large cluster would hold Ctrl-C up for minutes on an object store.
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            list(pool.map(lambda run_id: mark_stopped(self.files, run_id, "interrupted"), {r["run_id"] for r in rows}))
+        run_ids = {row["run_id"] for row in rows}
+        self.files.for_each(lambda run_id: mark_stopped(self.files, run_id, "interrupted"), run_ids)
         self.put(row | {"status": "queued"} for row in rows)
 
     def _write_sweep(self, status: str) -> None:

@@ -72,7 +72,8 @@ def _spare_stages(results: Results) -> dict[str, float]:
 
 
 def _blobs_of(results: Results, keys: Iterable[str]) -> set[Blob]:
-    return {blob for key in keys for manifest in read_manifests(results.files, key) for blob in manifest.state.blobs}
+    found = results.files.for_each(lambda key: list(read_manifests(results.files, key)), keys)
+    return {blob for manifests in found for manifest in manifests for blob in manifest.state.blobs}
 
 
 def _key(name: str) -> str:

@@ -6,7 +6,10 @@ import os
 import re
 import secrets
 import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 from pyarrow import ArrowException, fs
 
@@ -14,8 +17,11 @@ from dail_core.errors import BadInput, DailError
 
 FORMAT_VERSION = 1
 MARKER = "dail-store.json"
+REQUESTS_AT_ONCE = 16
 
 Location = str | os.PathLike[str]
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 
 class NoStore(BadInput):
@@ -73,6 +79,13 @@ class Files:
 
     def path(self, name: str) -> str:
         return f"{self.root.rstrip('/')}/{name}"
+
+    def for_each(self, visit: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+        """Threads hide an object store's latency. In a folder they would only fight over the interpreter."""
+        if self.filesystem.type_name == "local":
+            return list(map(visit, items))
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            return list(pool.map(visit, items))
 
     def size(self, name: str) -> int | None:
         """The file's size in bytes, or None if there is no such file."""

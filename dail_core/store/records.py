@@ -7,15 +7,12 @@ one folder for each run, finds a run's versions without listing every run's.
 """
 
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dail_core.store.files import Files, unique_name
 from dail_core.store.schema import RUN_TABLES
-
-REQUESTS_AT_ONCE = 16
 
 
 def tables_under(head: str) -> tuple[str, ...]:
@@ -89,11 +86,8 @@ def read_file(files: Files, table: str, name: str) -> pa.Table | None:
 def read_files(files: Files, table: str, names: Iterable[str]) -> dict[str, pa.Table]:
     """The readable ones among the named files."""
     names = list(names)
-    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-        # Threads hide an object store's latency. In a folder they would only fight over the interpreter.
-        each = map if files.filesystem.type_name == "local" else pool.map
-        contents = each(lambda name: read_file(files, table, name), names)
-        return {name: rows for name, rows in zip(names, contents, strict=True) if rows is not None}
+    contents = files.for_each(lambda name: read_file(files, table, name), names)
+    return {name: rows for name, rows in zip(names, contents, strict=True) if rows is not None}
 
 
 def read_heads(files: Files, head: str, prefix: str = "") -> dict[str, pa.Table]:
