@@ -34,9 +34,9 @@ class _Trainer(DataParallelTrainer):
 class LaneBroker(Broker):
     """Owns the Train jobs, so that they end with it, and it with the driver."""
 
-    def __init__(self, store: str, share: Share, capacity: int, scratch: str) -> None:
+    def __init__(self, store: str, probe: str, share: Share, capacity: int, scratch: str) -> None:
         super().__init__(self._train, capacity)
-        self._store, self._share, self._scratch = store, share, scratch
+        self._store, self._probe, self._share, self._scratch = store, probe, share, scratch
         self._threads = ThreadPoolExecutor(MOST_LANES)
         self._reserved: dict[int, PlacementGroup] = {}
         self._boards: dict[int, dict[str, bytes]] = defaultdict(dict)
@@ -75,7 +75,7 @@ class LaneBroker(Broker):
         try:
             trainer = _Trainer(
                 serve,
-                train_loop_config=config | {"store": self._store, "share": self._share},
+                train_loop_config=config | {"store": self._store, "probe": self._probe, "share": self._share},
                 scaling_config=ScalingConfig(
                     num_workers=width, use_gpu=bool(self._share.gpus), resources_per_worker=self._share.resources
                 ),

@@ -1,5 +1,8 @@
 """Questions that only a cluster's own nodes can answer."""
 
+import contextlib
+import platform
+from collections.abc import Iterator
 from typing import Any
 
 import ray
@@ -23,25 +26,39 @@ def cluster_backend(device: DeviceChoice, gpus: float) -> Backend:
     return found
 
 
-def check_store(files: Files, share: Share) -> None:
-    """Refuses a store unless each other node that can hold a worker reads a file that was just written."""
+@contextlib.contextmanager
+def probed_store(files: Files, share: Share) -> Iterator[str]:
+    """Refuses a store unless each other node that can hold a worker reads a file that was just written.
+
+    Yields the file's name, which stays for the workers of nodes that join later.
+    """
     here = ray.get_runtime_context().get_node_id()
     nodes = [n for n in ray.nodes() if n["Alive"] and n["NodeID"] != here and share.fitting_on(n["Resources"])]
-    if not nodes:
-        return
     name = f"probes/{unique_name()}"
     files.write(name, b"")
     try:
-        look: Any = ray.remote(num_cpus=0)(_look)
+        look: Any = ray.remote(num_cpus=0)(_problem_with)
         calls = [look.options(label_selector=on_node(n["NodeID"])).remote(files.location, name) for n in nodes]
-        for node, problem in zip(nodes, ray.get(calls), strict=True):
-            if problem:
-                raise BadInput(
-                    f"Node {node['NodeManagerHostname']} cannot use the store at {files}: {problem} "
-                    "Give --store a folder that all nodes share, or an s3:// URI."
-                )
+        if problem := next(filter(None, ray.get(calls)), None):
+            raise BadInput(problem)
+        yield name
     finally:
         files.delete(name)
+
+
+def open_probed(location: str, probe: str) -> Files:
+    """The driver's store, as opposed to another that this node has at the same path."""
+    try:
+        files = Files(location)
+        if files.size(probe) is None:
+            raise DailError(f"It sees another store at {files}.")
+        files.write(probe, b"")
+    except DailError as error:
+        raise BadInput(
+            f"Node {platform.node()} cannot use the store. {error} "
+            "Give --store a folder that all nodes share, or an s3:// URI."
+        ) from None
+    return files
 
 
 def _detect_gpu() -> Backend | BadInput:
@@ -51,12 +68,9 @@ def _detect_gpu() -> Backend | BadInput:
         return error
 
 
-def _look(location: str, name: str) -> str | None:
+def _problem_with(location: str, probe: str) -> str | None:
     try:
-        files = Files(location)
-        if files.size(name) is None:
-            return "it sees another store there."
-        files.write(name, b"")
-    except DailError as error:
+        open_probed(location, probe)
+    except BadInput as error:
         return str(error)
     return None

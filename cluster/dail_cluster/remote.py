@@ -14,7 +14,7 @@ from ray.exceptions import RayError
 
 from dail_cluster.connection import connect
 from dail_cluster.lanes import LaneBroker
-from dail_cluster.probes import check_store
+from dail_cluster.probes import probed_store
 from dail_cluster.resources import Share, on_this_node
 from dail_core.errors import DailError
 from dail_core.progress import Advance, unwatched
@@ -61,15 +61,17 @@ class Pool:
 def open_pool(files: Files, share: Share, widths: Sequence[int]) -> Iterator[Pool]:
     """For runs with `widths` workers. Refuses what the cluster can never give, and a store that a node cannot see."""
     share.check(max(widths))
-    check_store(files, share)
     if (capacity := share.capacity()) < share.room():
         logging.getLogger(__name__).warning(
             "This node's memory serves %d workers, though there is room for more. --max-workers overrides it.", capacity
         )
     actor: Any = ray.remote(LaneBroker).options(num_cpus=0, max_concurrency=MOST_CALLS, label_selector=on_this_node())
     # Train and Tune each want a folder, though nothing that matters is kept there.
-    with tempfile.TemporaryDirectory(prefix="dail-", ignore_cleanup_errors=True) as scratch:
-        broker = actor.remote(files.location, share, capacity, scratch)
+    with (
+        tempfile.TemporaryDirectory(prefix="dail-", ignore_cleanup_errors=True) as scratch,
+        probed_store(files, share) as probe,
+    ):
+        broker = actor.remote(files.location, probe, share, capacity, scratch)
         try:
             broker.warm_up.remote(widths[0])
             yield Pool(broker, share, scratch, capacity, min(widths))

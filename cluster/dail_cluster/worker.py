@@ -7,9 +7,9 @@ import ray
 import ray.train
 
 from dail_cluster.copies import for_this_node
+from dail_cluster.probes import open_probed
 from dail_core.errors import DailError
 from dail_core.runs.walk import describe
-from dail_core.store.files import Files
 
 SECONDS_BETWEEN_REPORTS = 0.5
 
@@ -19,12 +19,13 @@ def serve(config: dict[str, Any]) -> None:
     context = ray.train.get_context()
     rank, width = context.get_world_rank(), context.get_world_size()
     ray.get(broker.note_reservation.remote(lane, ray.util.get_current_placement_group()))
+    files = open_probed(config["store"], config["probe"])
 
     # Only workers load torch, not the broker and the controllers that also import this module.
     from dail_cluster.meeting import join_process_group
     from dail_core.training.compute import compute_stage
 
-    files, progress = Files(config["store"]), _Progress(broker if rank == 0 else None)
+    progress = _Progress(broker if rank == 0 else None)
     _board = join_process_group(broker, lane, rank, width, share.gpus) if width > 1 else None
     place = f"{ray.get_runtime_context().get_node_id()} {ray.get_gpu_ids()}"
     while stage := ray.get(broker.take.remote(lane, rank, place)):

@@ -29,11 +29,18 @@ for _ in {1..60}; do
     sleep 2
 done
 
-# These nodes join as they come up, and the sweep starts workers on them.
 if ((others = SLURM_JOB_NUM_NODES - 1)); then
     srun --nodes="$others" --ntasks="$others" --exclude="$head" --kill-on-bad-exit=0 \
         ray start --address "$head:$port" "${share[@]}" &
 fi
+
+# A run whose workers span nodes is refused unless they have all joined. After five minutes, go on with those that have.
+timeout 300 python - "$head:$port" "$SLURM_JOB_NUM_NODES" <<'END' || true
+import sys, time, ray
+ray.init(sys.argv[1])
+while len(ray.nodes()) < int(sys.argv[2]):
+    time.sleep(1)
+END
 
 # In place of the shell, dail gets Slurm's warning and closes its records. Ray ends with the job.
 exec dail sweep "$@" --address "$head:$port"

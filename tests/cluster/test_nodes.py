@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+import dail
+from dail_core.store.files import Files
 from tests.cluster.processes import Family, alone, loopback_only, outcomes, stages_in, sweep_words, wait_for
 from tests.support import TINY, as_flags
 
@@ -118,6 +120,37 @@ def test_a_killed_driver_gives_the_only_cpu_back_and_one_run_then_trains_on_it(c
     run.until(lambda: node.members("RayTrainWorker"))
     assert run.result()["trained_images"] > 0
     assert outcomes(cluster.folder / "store") == alone([TINY], cluster.folder / "alone")
+
+
+@pytest.mark.stress
+def test_a_node_that_joins_later_and_has_another_store_at_the_same_path_trains_nothing(cluster):
+    (store := cluster.folder / "store").mkdir()
+    first = cluster.add_node()
+    sweep = cluster.sweep(store, TINY)
+    sweep.until(lambda: sweep.errors.read_text() and list(store.glob("index/*")))
+    first.kill()
+    late = cluster.add_node(hidden=[store])
+    Files(its_own := Path(f"/proc/{late.first.pid}/root{store}"), create=True)
+    assert "sees another store" in sweep.result(status=1)["error"]
+    assert stages_in(its_own) == 0
+
+
+@pytest.mark.stress
+def test_two_workers_with_half_a_gpu_each_fill_a_node_with_one(cluster):
+    """The GPU is only a number to Ray, so the stages are computed on the CPU."""
+    script = f"""
+import sys, dail
+from dail_cluster import remote, resources
+share = resources.Share
+resources.Share = lambda threads, gpus, max_workers: share(threads, 0.5, max_workers)
+space = {{"set": {TINY | {"train.epochs": 100_000}}, "grid": {{"mixture.eta": {ETAS}}}}}
+dail.sweep(space, store="store", address=sys.argv[1], device="cpu")
+"""
+    node = cluster.add_node(cpus=4, gpus=1)
+    sweep = cluster.start(sys.executable, "-c", script, cluster.address)
+    sweep.until(lambda: len(node.members("RayTrainWorker")) == 2 and "%" in sweep.errors.read_text())
+    assert len(node.members("RayTrainWorker")) == 2
+    assert dail.load(cluster.folder / "store").trials["status"].to_pylist().count("running") == 2
 
 
 @pytest.mark.stress
