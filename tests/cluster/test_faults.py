@@ -108,14 +108,15 @@ def test_a_sweep_gets_over_a_killed_process_with_the_same_results(tmp_path, vict
 
 
 @pytest.mark.stress
-@pytest.mark.xfail(reason="a CPU worker grows by about 40 kB a stage, and this search has some 500")
 def test_30_pruned_trials_leave_no_process_and_no_memory_behind(tmp_path):
     def after_pruning(trials):
         sweep.until(lambda: sweep.errors.read_text().count("was pruned") >= trials)
         processes = [sweep.first.pid, *sweep.members(WORKER), *sweep.until(lambda: sweep.members(WAITING_TRIAL))]
         return {process: megabytes_of(process) for process in processes}
 
-    with start(tmp_path, SEARCH, "--trials", 1000, "--max-workers", 1) as sweep:
+    # A worker's cache of features grows on purpose, up to its bound, and would hide a leak.
+    settings = TINY | {"method.file": TROUBLE, "method.name": "Trouble", "method.options.kind": "no cache"}
+    with start(tmp_path, SEARCH, "--trials", 1000, "--max-workers", 1, settings=settings) as sweep:
         before, after = after_pruning(3), after_pruning(33)
     assert after == pytest.approx(before, abs=20)
 

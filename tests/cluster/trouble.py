@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from dail.parts import Method
-from dail_core.training import checkpoints
+from dail_core.training import checkpoints, features
 
 
 class Trouble(Method):
@@ -19,6 +19,8 @@ class Trouble(Method):
 
     def losses(self, model, output, batch):
         self.steps += 1
+        if self.kind == "no cache":
+            features.CACHE_BYTES = 0
         if self.kind == "die once":
             checkpoints.SECONDS_BETWEEN_SAVES = 0
         if self.session.number == 2 and self.steps == self.at_step:
