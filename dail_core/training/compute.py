@@ -18,6 +18,7 @@ from dail_core.store.stages import Manifest, find_stage, publish_stage
 from dail_core.training.checkpoints import Checkpoints
 from dail_core.training.consolidate import consolidate
 from dail_core.training.fit import fit
+from dail_core.training.heap import kept_heap
 from dail_core.training.team import Team
 from dail_core.training.workbench import Workbench
 
@@ -72,7 +73,7 @@ def _own_torch_state(device: str, threads: int | None) -> Iterator[None]:
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
     try:
-        with torch.random.fork_rng(gpus), torch.enable_grad():
+        with torch.random.fork_rng(gpus), torch.enable_grad(), contextlib.nullcontext() if gpus else kept_heap():
             yield
     finally:
         torch.set_num_threads(before[0])
