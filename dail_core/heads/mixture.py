@@ -26,6 +26,8 @@ class MixtureHead(Head):
 
     alive: Tensor
     inherited: Tensor
+    tally: Tensor
+    """Each component's images, for counted priors. A buffer while fitting, so that checkpoints hold it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -73,21 +75,14 @@ class MixtureHead(Head):
         is_steady = session.is_incoming & (width > self.means.shape[2])
         old = old * torch.where(is_steady, STEADY_LENGTH, NIMBLE_LENGTH)[:, None, None]
         self.means = nn.Parameter(torch.where(self.inherited[..., None], old, random))
-        self.log_priors = self._counted_priors(session) if mixture.priors == "counted" else self._equal_priors()
+        self.log_priors = self._equal_priors()
+        # Until an E-step has run, an image counts evenly towards the components that it may choose.
+        choices = self._choices(mixture, session.labels, session.is_exemplar).to(old)
+        shares = choices / choices.sum(dim=1, keepdim=True)
+        self.register_buffer("tally", old.new_zeros(self.alive.shape).index_add_(0, session.labels, shares))
 
     def _equal_priors(self) -> Tensor:
-        return vmf.spread_over(self.alive, self.means.new_ones(len(self.alive)))
-
-    def _counted_priors(self, session: Session) -> Tensor:
-        """Trained with the shares that the data has, the means need not learn that old classes and domains are rare."""
-        exemplars, incoming = (
-            torch.bincount(session.labels[chosen], minlength=session.classes).to(self.means)
-            for chosen in (session.is_exemplar, ~session.is_exemplar)
-        )
-        if not self.settings.expand_reduce:
-            return vmf.spread_over(self.alive, (exemplars + incoming).clamp(min=1))
-        inherited = vmf.spread_over(self.inherited, exemplars.clamp(min=self.inherited.sum(dim=1)))
-        return inherited.maximum(vmf.spread_over(self.alive & ~self.inherited, incoming))
+        return vmf.only(self.alive, -self.alive.sum(dim=1, keepdim=True).to(self.means).log())
 
     def start_epoch(self, session: Session, epoch: int, features: Features) -> Tensor:
         mixture, train = self.settings, session.settings.train
@@ -97,12 +92,21 @@ class MixtureHead(Head):
         )
         self.intra_weight.fill_(weight)
         if weight == 0 or mixture.assign_in_step:
-            return super().start_epoch(session, epoch, features)
-        return self._e_step(session, features())
+            chosen = super().start_epoch(session, epoch, features)
+        else:
+            chosen = self._e_step(session, features())
+            self.tally.copy_(self._members(session.labels, chosen))
+        if mixture.priors == "counted":
+            # Trained with the shares that the data has, the means need not learn that old classes and domains are rare.
+            self.log_priors.copy_(vmf.only(self.alive, self.tally.clamp(min=1).log()))
+        if mixture.assign_in_step:
+            self.tally.zero_()
+        return chosen
 
     @torch.no_grad()
     def end_fit(self) -> None:
         self.signed_kappa.copy_(self.kappa)
+        del self.tally
 
     def readings(self) -> dict[str, float]:
         return {"lambda": float(self.intra_weight), "kappa": float(self.kappa.detach())}
@@ -115,6 +119,7 @@ class MixtureHead(Head):
         own, components = vmf.of_class(logits, labels), batch.components
         if self.settings.assign_in_step:
             components = vmf.only(self._choices(self.settings, labels, batch.is_exemplar), own).argmax(dim=1)
+            self.tally.view(-1).index_add_(0, labels * own.shape[1] + components, own.new_ones(len(own)))
         losses = {
             "inter": F.cross_entropy(vmf.class_logits(logits, self.log_priors), labels),
             "intra": self.intra_weight * vmf.intra_class_loss(own, self.alive[labels], components),
@@ -205,11 +210,14 @@ class MixtureHead(Head):
         """
         if len(labels.unique()) < session.classes:
             return  # a class with no exemplar would only be pushed away
+        mixture = session.settings.mixture
+        if mixture.priors == "counted" and not session.is_incoming[session.labels[session.is_exemplar]].any():
+            return  # the priors have evened out the classes, and none has a new domain to weigh against its old ones
         self.means = nn.Parameter(self.unit_means.detach())
         optimiser = torch.optim.SGD([self.means], lr=BALANCE_LR, momentum=0.9)
         kappa, components = self.kappa.detach() / 2, self.nearest_components(features, labels)
         log_priors = self._equal_priors()
-        for _ in range(session.settings.mixture.balance_steps):
+        for _ in range(mixture.balance_steps):
             optimiser.zero_grad()
             logits = kappa * vmf.cosines(features, self.unit_means)
             inter = F.cross_entropy(vmf.class_logits(logits, log_priors), labels)

@@ -28,11 +28,6 @@ def only(mask: Tensor, values: Tensor) -> Tensor:
     return torch.where(mask, values, _NEVER)
 
 
-def spread_over(slots: Tensor, counts: Tensor) -> Tensor:
-    """Log priors that share each class's count evenly between its slots. Eq. 7 counts every class as one."""
-    return only(slots, (counts / slots.sum(dim=1)).log()[:, None])
-
-
 def class_logits(logits: Tensor, log_priors: Tensor) -> Tensor:
     """Eq. 2 and 7: the log of each class's sum of prior × exp(κ μᵀv). Their softmax is P(y | x): C_d(κ) cancels."""
     # This is logsumexp, whose own exp is slow on a CPU where it underflows. Every class has its first slot.

@@ -45,8 +45,8 @@ class MixtureSettings(Section):
     assign_in_step: Annotated[bool, FIT, ENABLED] = False
     """Take the E-step's features from each training step, which saves a pass. Unset: true under the fast recipe."""
 
-    priors: Annotated[Literal["counted", "equal"], FIT, ENABLED] = "counted"
-    """Our choice, counted: in training, the priors follow the session's numbers of images. equal is Eq. 7."""
+    priors: Annotated[Literal["counted", "equal"], EVERY_STAGE, ENABLED] = "counted"
+    """Our choice, counted: in training, a component's prior is its number of images. equal is Eq. 7."""
 
     expand_reduce: Annotated[bool, EVERY_STAGE, ENABLED] = True
     """Add components before each session and merge them after it (Sec. 3.3). Off in one row of Table 2."""
@@ -57,5 +57,5 @@ class MixtureSettings(Section):
     min_share: Annotated[float, Field(ge=0, le=1), CONSOLIDATE, ENABLED, EXPANDING] = 0.2
     """Our choice: a new component with less than this share of the members of its class's largest is dropped."""
 
-    balance_steps: Annotated[int, Field(ge=0), CONSOLIDATE, ENABLED] = 50
+    balance_steps: Annotated[int, Field(ge=0), CONSOLIDATE, ENABLED] = 10
     """Our choice: full-batch steps that tune the means on the new memory. 0 skips them."""

@@ -12,7 +12,7 @@ from dail_core.store.reader import Results
 from dail_core.training import checkpoints, features
 from tests.core.sessions import METHODS, stored, write_patterns
 
-EPOCHS, BUDGET = 6, 19
+EPOCHS, BUDGET = 10, 19
 QUICK = {
     "data.image_size": 12,  # so that the last feature map has several pixels
     "data.sessions": 2,

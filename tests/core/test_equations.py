@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from statistics import fmean
 
 import numpy as np
@@ -74,10 +75,13 @@ class Case:
             chosen.append(max((cosine(self.means[label][slot], feature), slot) for slot in slots)[1])
         return chosen
 
-    def inter(self):
-        total = 0
+    def inter(self, priors=None):
+        total, priors = 0, priors or [[1 / len(own)] * len(own) for own in self.means]
         for feature, label in self.images:
-            densities = [fmean(math.exp(KAPPA * cosine(mean, feature)) for mean in own) for own in self.means]
+            densities = [
+                sum(prior * math.exp(KAPPA * cosine(mean, feature)) for prior, mean in zip(*own, strict=True))
+                for own in zip(priors, self.means, strict=True)
+            ]
             total -= math.log(densities[label] / sum(densities))
         return total / len(self.images)
 
@@ -168,17 +172,18 @@ def test_eq_6_to_10_term_by_term(recipe):
 
 
 @pytest.mark.parametrize(("expands", "first"), [(True, [5 / 3] * 3 + [8 / M] * M), (False, [13 / 3] * 3)])
-def test_counted_priors_share_a_classs_exemplars_and_its_incoming_images_between_their_components(expands, first):
+def test_before_any_e_step_counted_priors_share_the_images_between_the_components_open_to_them(expands, first):
     case = Case({"mixture.priors": "counted", "mixture.expand_reduce": expands})
-    priors = [first, [5], [5 / 5] * 5, [8 / M] * M]
-    losses = []
-    for feature, label in case.images:
-        joint = [
-            sum(prior * math.exp(KAPPA * cosine(mean, feature)) for prior, mean in zip(*own, strict=True))
-            for own in zip(priors, case.means, strict=True)
-        ]
-        losses.append(-math.log(joint[label] / sum(joint)))
-    assert case.losses()["inter"] == exactly(fmean(losses))
+    assert case.losses(epoch=0)["inter"] == exactly(case.inter([first, [5], [5 / 5] * 5, [8 / M] * M]))
+
+
+@pytest.mark.parametrize("in_step", [False, True])
+def test_counted_priors_are_the_members_of_the_last_e_step(in_step):
+    case = Case({"mixture.priors": "counted", "mixture.assign_in_step": in_step})
+    members = Counter(zip(INCOMING + MEMORY, case.nearest(anchored=True), strict=True))
+    priors = [[max(1, members[label, slot]) for slot in range(count)] for label, count in enumerate(COUNTS)]
+    case.losses(epoch=1)
+    assert case.losses(epoch=2)["inter"] == case.losses(epoch=3)["inter"] == exactly(case.inter(priors))
 
 
 def test_kappa_is_used_and_stored_within_its_bound():
@@ -271,10 +276,21 @@ def test_a_new_component_with_only_stray_members_is_dropped_but_an_inherited_one
 def test_balancing_keeps_a_classs_components_apart():
     means = [[[1, 0, 1, 0], [1, 0, 0, 1]], [[0, 1, 1, 0], [0, 1, 0, 1]]]
     head, features = head_of(means, KAPPA), torch.tensor(means).double().flatten(0, 1)
-    session = make_session([0, 0, 1, 1], old_classes=2, stage="consolidate")
-    head.balance(session, features, session.labels)
+    session = make_session([0, 0], [1, 0], old_classes=2, stage="consolidate", settings={"mixture.balance_steps": 50})
+    head.balance(session, features, torch.tensor([0, 0, 1, 1]))
 
+    assert means_of(head)[0][0] != pytest.approx(unit(means[0][0]))
     assert all(math.dist(*map(unit, own)) > 0.7 for own in means_of(head))
+
+
+@pytest.mark.parametrize(("priors", "moves"), [("counted", False), ("equal", True)])
+def test_after_only_new_classes_counted_priors_leave_nothing_to_balance(priors, moves):
+    means = [[[1.0, 0.0]], [[0.0, 1.0]]]
+    head = head_of(means, KAPPA)
+    session = make_session([1], [0], old_classes=2, stage="consolidate", settings={"mixture.priors": priors})
+    head.balance(session, torch.tensor([[0.6, 0.8], [0.8, 0.6]]).double(), session.labels)
+
+    assert (means_of(head) != means) == moves
 
 
 def test_components_exactly_delta_apart_stay_apart():
