@@ -138,11 +138,11 @@ def test_scrambled_test_labels_do_not_change_what_a_search_picks(tmp_path):
             (folder / domain).mkdir(parents=True)
             for part, shown, labels in ("train", [0, 1] * 20, [0, 1] * 20), ("test", [0, 1] * 4, test_labels):
                 images = [
-                    {"bytes": png(random.integers(0, 200, (8, 8, 3)) + 20 * label), "path": ""} for label in shown
+                    {"bytes": png(random.integers(0, 200, (8, 8, 3)) + 55 * label), "path": ""} for label in shown
                 ]
                 pq.write_table(pa.table({"image": images, "label": labels}), folder / domain / f"{part}.parquet")
         space = tiny(search={"trials": 4, "train.lr": {"low": 0.001, "high": 0.3, "log": True}})
-        space["set"] = TINY | {"data.source": folder, "data.max_per_pair": 20}
+        space["set"] = TINY | {"data.source": folder, "data.max_per_pair": 20, "train.epochs": 8}
         return sweep(space, tmp_path / f"{name}-store")
 
     def png(pixels):
@@ -154,4 +154,4 @@ def test_scrambled_test_labels_do_not_change_what_a_search_picks(tmp_path):
         (it.point.params, it.result.accuracy) for it in scrambled.runs[:4]
     ]
     assert true.best.params == scrambled.best.params
-    assert true.best.winner_test_accuracy != scrambled.best.winner_test_accuracy
+    assert true.best.winner_test_accuracy[0] > scrambled.best.winner_test_accuracy[0] + 25, "a leak would show"
