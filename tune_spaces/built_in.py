@@ -32,7 +32,12 @@ TABLE_3 = [0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8]
 
 _SHIFT: Flat = {"memory.shift": 2}
 _BY_SESSION: Flat = {"mixture.enabled": False, "memory.balance": "session"}
-_AS_PRINTED: Flat = {"mixture.e_step": "nearest", "mixture.priors": "equal", "memory.selection": "random"}
+_AS_PRINTED: Flat = {
+    "mixture.e_step": "nearest",
+    "mixture.priors": "equal",
+    "mixture.balance_steps": 50,  # equal priors leave all of the bias to this step
+    "memory.selection": "random",
+}
 BEYOND: dict[str, Flat] = {
     "DER": {"mixture.enabled": False},
     "DER, memory by session": _BY_SESSION,

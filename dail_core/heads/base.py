@@ -39,6 +39,10 @@ class Head(nn.Module):
         """The E-step: each image's component for this epoch, which counts from 0."""
         return torch.zeros_like(session.labels)
 
+    def step_counts(self) -> list[Tensor]:
+        """Buffers in which an epoch's steps count images. After it, they are summed over a run's workers."""
+        return []
+
     def readings(self) -> dict[str, float]:
         """Columns of the `epochs` table."""
         return {}

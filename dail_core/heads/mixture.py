@@ -91,7 +91,8 @@ class MixtureHead(Head):
             epoch * train.epochs / passes(train), warmup, mixture.lambda_shape
         )
         self.intra_weight.fill_(weight)
-        if weight == 0 or mixture.assign_in_step:
+        needs_members = weight > 0 or (epoch > 0 and mixture.priors == "counted")
+        if mixture.assign_in_step or not needs_members:
             chosen = super().start_epoch(session, epoch, features)
         else:
             chosen = self._e_step(session, features())
@@ -102,6 +103,9 @@ class MixtureHead(Head):
         if mixture.assign_in_step:
             self.tally.zero_()
         return chosen
+
+    def step_counts(self) -> list[Tensor]:
+        return [self.tally] if self.settings.assign_in_step else []
 
     @torch.no_grad()
     def end_fit(self) -> None:

@@ -6,7 +6,8 @@ import platform
 from collections.abc import Iterator
 
 _TOP_PAD, _MMAP_THRESHOLD, _TRIM_THRESHOLD = -2, -3, -1
-_KEPT = {_TOP_PAD: 2**30, _MMAP_THRESHOLD: 2**25}
+# A thread's heaps, of 64 MB each, are kept only under a larger pad. The pad counts against `ulimit -v`.
+_KEPT = {_TOP_PAD: 2**26 + 2**20, _TRIM_THRESHOLD: 2**30, _MMAP_THRESHOLD: 2**25}
 # mallopt cannot be undone. These are the values to which glibc's own tuning rises under torch.
 _USUAL = {_TOP_PAD: 2**17, _TRIM_THRESHOLD: 2**26}
 

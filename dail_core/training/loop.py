@@ -34,6 +34,7 @@ def optimise(
         for number, (batch, share) in enumerate(batches.epoch(epoch, components)):
             step.lr.fill_(rate := learning_rate(train, epoch, number, len(batches.sizes)))
             take_step(batch, share)
+        team.add_up(model.head.step_counts())
         team.follow_first(model.buffers())
 
         losses = {f"loss.{name}": total / images for name, total in step.take_loss_sums().items()}

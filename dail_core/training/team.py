@@ -16,7 +16,7 @@ class Team:
 
     def add_up(self, tensors: Sequence[Tensor]) -> None:
         """Replaces each tensor by its sum over the workers."""
-        if self.size > 1:
+        if self.size > 1 and tensors:
             joined = torch.cat([tensor.flatten() for tensor in tensors])
             dist.all_reduce(joined)
             for tensor, total in zip(tensors, joined.split([tensor.numel() for tensor in tensors]), strict=True):

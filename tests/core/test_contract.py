@@ -75,3 +75,15 @@ def test_it_learns_keeps_to_the_budget_and_resumes_exactly(method, mixture, spli
     assert Results(broken).state(resumed.run_id) == Results(whole).state(run.run_id)
     assert untimed(stored(broken, "epochs", resumed)) == untimed(stored(whole, "epochs", run))
     assert resumed.accuracy == run.accuracy
+
+
+def test_assignments_counted_in_the_steps_survive_an_interruption(patterns, tmp_path, monkeypatch):
+    settings = patterns | QUICK | {"data.split": "NCD", "mixture.assign_in_step": True}
+    run = walk(settings, tmp_path / "whole")
+
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
+    with pytest.raises(KeyboardInterrupt):
+        walk(settings, tmp_path / "broken", stop_after(EPOCHS + 3))
+    resumed = walk(settings, tmp_path / "broken")
+
+    assert Results(tmp_path / "broken").state(resumed.run_id) == Results(tmp_path / "whole").state(run.run_id)

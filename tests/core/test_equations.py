@@ -177,9 +177,9 @@ def test_before_any_e_step_counted_priors_share_the_images_between_the_component
     assert case.losses(epoch=0)["inter"] == exactly(case.inter([first, [5], [5 / 5] * 5, [8 / M] * M]))
 
 
-@pytest.mark.parametrize("in_step", [False, True])
-def test_counted_priors_are_the_members_of_the_last_e_step(in_step):
-    case = Case({"mixture.priors": "counted", "mixture.assign_in_step": in_step})
+@pytest.mark.parametrize("settings", [{}, {"mixture.assign_in_step": True}, {"mixture.lambda_max": 0.0}])
+def test_counted_priors_are_the_members_of_the_last_e_step(settings):
+    case = Case({"mixture.priors": "counted"} | settings)
     members = Counter(zip(INCOMING + MEMORY, case.nearest(anchored=True), strict=True))
     priors = [[max(1, members[label, slot]) for slot in range(count)] for label, count in enumerate(COUNTS)]
     case.losses(epoch=1)
