@@ -6,9 +6,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from dail_core.data.stream import Stream
+from dail_core.data.stream import Stream, open_stream
 from dail_core.runs.backend import Backend
-from dail_core.runs.plan import Run, plan_run
+from dail_core.runs.plan import Run, plan_on
 from dail_core.runs.walk import RunResult, stored_result
 from dail_core.settings import Settings
 from dail_core.store.stages import Row
@@ -27,8 +27,8 @@ class Planner:
     def __call__(self, settings: Settings) -> Run:
         data = settings.data, settings.evaluate
         if data not in self._streams:
-            self._streams[data] = plan_run(settings, self.backend).stream
-        return Run(settings, self.backend, self._streams[data])
+            self._streams[data] = open_stream(*data)
+        return plan_on(self._streams[data], settings, self.backend)
 
 
 @dataclass(frozen=True)

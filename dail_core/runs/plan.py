@@ -94,7 +94,11 @@ class Run:
 
 def plan_run(settings: Settings, backend: Backend) -> Run:
     """Decodes the images if this node has not yet, and refuses a split that they cannot give."""
-    stream = open_stream(settings.data, settings.evaluate)
+    return plan_on(open_stream(settings.data, settings.evaluate), settings, backend)
+
+
+def plan_on(stream: Stream, settings: Settings, backend: Backend) -> Run:
+    """Fills in the default that depends on the split."""
     if settings.method.distil_on is None:
         # The published distillation is for new classes only, and keeps a network from learning a new domain.
         classes = [name for session in stream.sessions for name in {name for name, _ in session.pairs}]

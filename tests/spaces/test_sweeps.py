@@ -49,6 +49,15 @@ def test_a_sweep_trains_nothing_twice_and_one_more_value_trains_only_its_later_s
     assert results.trials["status"].to_pylist() == ["finished"] * 3
 
 
+def test_a_point_is_the_run_that_its_settings_give_alone_also_where_a_default_depends_on_the_split(tmp_path):
+    fixed = TINY | {"method.name": "ucir", "data.sessions": 2}
+    swept = sweep(tiny(grid={"data.split": ["NC", "ND"]}) | {"set": fixed}, tmp_path)
+
+    for member in swept.runs:
+        alone = dail.run("digits", fixed | member.point.params, store=tmp_path, device="cpu", threads=1, quiet=True)
+        assert (alone.run_id, alone.trained_images) == (member.result.run_id, 0)
+
+
 def test_under_vary_the_base_is_one_run_and_a_member_for_each_setting(tmp_path):
     space = tiny(vary={"mixture.delta": [0.7, 0.9], "memory.size": [20, 40]})
     result, _ = scripted_sweep(space, tmp_path, lambda stage: 50.0)
