@@ -48,6 +48,7 @@ def main() -> None:
     parser.add_argument("device", choices=WORKLOADS)
     parser.add_argument("workloads", nargs="*", help="the names to time (default: all)")
     parser.add_argument("--loader-workers", type=int, help="for the peers' DataLoader (default: 0 on CPUs, 8 on CUDA)")
+    parser.add_argument("--epochs", type=int, help="for each session (default: the workload's own)")
     options = parser.parse_args()
     on_cuda = options.device == "cuda"
     loader_workers = (8 if on_cuda else 0) if options.loader_workers is None else options.loader_workers
@@ -59,7 +60,7 @@ def main() -> None:
     )
     print("| Workload | Run by | Seconds | Images/s | dail is faster by |\n|---|---|--:|--:|--:|")
     for name in options.workloads or WORKLOADS[options.device]:
-        settings = WORKLOADS[options.device][name]
+        settings = WORKLOADS[options.device][name] | ({"train.epochs": options.epochs} if options.epochs else {})
         images = sum(plan_run(resolve(PRESETS["digits"], settings), Backend.detect(options.device)).images_to_train())
         times: dict[str, float] = {}
         for who, contender in contenders(name, options.device, loader_workers).items():
