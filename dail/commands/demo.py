@@ -10,7 +10,7 @@ DEMO = {
     "name": "demo",
     "base": "digits",
     "set": {"data.image_size": 16, "data.max_per_pair": 60, "train.epochs": 16, "mixture.lambda_warmup": 4},
-    "grid": {"mixture.delta": [0.3, 0.8, 1.3], "memory.size": [10, 40, 160]},
+    "grid": {"mixture.delta": [0.3, 0.8, 1.3], "memory.size": [10, 20, 80]},
 }
 
 

@@ -23,4 +23,4 @@ def test_the_mixture_keeps_old_domains_that_der_loses(tmp_path):
         for enabled in (False, True)
     )
 
-    assert ours.final_accuracy > der.final_accuracy + 25, "seeds 1 to 3 gain 39 to 47 points"
+    assert ours.final_accuracy > der.final_accuracy + 25
