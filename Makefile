@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test stress lint
+.PHONY: demo test stress gpu lint
 
 demo: $(VENV)/.installed
 	$(BIN)/dail demo
@@ -12,6 +12,9 @@ test: $(VENV)/.installed-dev
 
 stress: $(VENV)/.installed-dev
 	$(BIN)/pytest -m stress
+
+gpu: $(VENV)/.installed-dev
+	timeout 600 sh -c '$(BIN)/pytest tests/core/test_cuda.py && $(BIN)/python -m benchmarks cuda'
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

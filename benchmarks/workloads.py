@@ -16,7 +16,7 @@ WORKLOADS: dict[str, dict[str, Flat]] = {
     },
     "cuda": {
         f"{name} {backbone}": _CUDA
-        | {"train.cuda_graphs": True}
+        | {"train.cuda_graphs": True, "train.precision": "auto"}
         | {"model.backbone": backbone, "method.name": name.removesuffix("+mixture"), "mixture.enabled": "+" in name}
         for backbone in ("resnet18", "resnet32")
         for name in ("replay", "der", "der+mixture", "ucir", "podnet", "geodl", "meta_dr")

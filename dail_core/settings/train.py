@@ -34,8 +34,8 @@ class TrainSettings(Section):
     clip_norm: Annotated[float, Field(ge=0), FIT] = 2.0
     """Our choice: the gradient's norm is clipped to this, since distillation can spike. 0 turns clipping off."""
 
-    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    """The extractors' arithmetic on CUDA. auto: bfloat16 where the card has it, otherwise float16. CPUs use float32."""
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "float32"
+    """The extractors' arithmetic on CUDA. auto: bfloat16 if the card has it, else float16. Neither has run on a GPU."""
 
     cuda_graphs: Annotated[bool, FIT] = False
     """Replay steps as CUDA graphs, which saves their kernel launches. It has not been run on a GPU yet."""

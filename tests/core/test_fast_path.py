@@ -10,6 +10,7 @@ import dail
 from benchmarks.plain import PlainRun
 from dail_core.models import networks
 from dail_core.models.frozen import Frozen
+from dail_core.runs.backend import Backend
 from dail_core.settings import PRESETS, resolve
 from dail_core.store.blobs import read_blob
 from dail_core.training import augment, batches, features, inputs
@@ -44,6 +45,20 @@ def test_a_folded_network_gives_the_same_features_whatever_the_batch(build):
 
     torch.testing.assert_close(folded(images), network.eval()(images).features, rtol=1e-4, atol=1e-4)
     assert torch.equal(folded(images)[61:66], folded(images[61:66]))
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_mixed_precision_follows_float32_when_a_cpu_is_made_to_use_it(precision, tmp_path, monkeypatch):
+    def losses(store):
+        dail.run("digits", TWO_SESSIONS, store=store, device="cpu", quiet=True)
+        return dail.load(store).epochs["loss"].to_pylist()
+
+    exact = losses(tmp_path / "exact")
+    monkeypatch.setattr(Backend, "precision", lambda backend, wanted: precision)
+    rounded = losses(tmp_path / "rounded")
+
+    assert rounded != exact
+    assert rounded == pytest.approx(exact, rel=0.03)
 
 
 def test_a_stored_extractor_never_sees_an_image_twice(tmp_path, monkeypatch):
