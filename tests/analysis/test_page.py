@@ -106,8 +106,10 @@ def test_runs_are_filtered_sorted_exported_and_overlaid(page):
     assert saved(page, runs.get_by_role("button", name="Markdown")).count("| finished ") == 4
 
     runs.get_by_role("searchbox").fill("delta = 0.7, memory size = 50")
-    for box in runs.get_by_role("checkbox").all()[:2]:
-        box.check()
+    runs.get_by_role("checkbox").nth(0).check()
+    overlay_of_one = card(page, "Runs", 1).element_handle()
+    runs.get_by_role("checkbox").nth(1).check()
+    overlay_of_one.wait_for_element_state("hidden")  # each tick replaces the card, a moment later
     expect(card(page, "Runs", 1).locator(".legendtext")).to_have_text(["seed 3", "seed 2"])
     runs.get_by_role("searchbox").fill("failed")
     runs.get_by_role("cell", name="failed").click()
