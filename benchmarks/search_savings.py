@@ -24,7 +24,6 @@ SMALL = {
     "data.max_per_pair": 100,
     "memory.size": 100,
     "mixture.lambda_warmup": 1,
-    "mixture.balance_steps": 10,
     "train.epochs": 7,
 }
 SEARCH = {

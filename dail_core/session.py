@@ -28,7 +28,16 @@ class Session:
     @cached_property
     def is_incoming(self) -> Tensor:
         """For each class, whether this session brings images of it."""
-        return torch.bincount(self.labels[~self.is_exemplar], minlength=self.classes) > 0
+        return self.classes_in(self.labels[~self.is_exemplar])
+
+    @property
+    def has_exemplars(self) -> Tensor:
+        """For each class, whether the memory that the session began with holds images of it."""
+        return self.classes_in(self.labels[self.is_exemplar])
+
+    def classes_in(self, labels: Tensor) -> Tensor:
+        """For each class, whether it is among the labels."""
+        return torch.bincount(labels, minlength=self.classes) > 0
 
     def seed(self, purpose: str, epoch: int = 0) -> None:
         """Makes torch's next random numbers depend on the run's seed and on these arguments alone."""

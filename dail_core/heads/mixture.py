@@ -179,8 +179,7 @@ class MixtureHead(Head):
         unit_means, inherited = self.unit_means.cpu().double(), self.inherited.cpu()
 
         # A class without exemplars has no evidence against the components that it inherited.
-        has_exemplars = torch.bincount(session.labels[session.is_exemplar], minlength=session.classes).cpu() > 0
-        stays = (members > 0) | (inherited & ~has_exemplars[:, None])
+        stays = (members > 0) | (inherited & ~session.has_exemplars.cpu()[:, None])
 
         means, renumbered = [], torch.zeros_like(members)
         rows: dict[str, list[dict[str, Any]]] = {"components": [], "merges": []}
@@ -212,10 +211,10 @@ class MixtureHead(Head):
 
         The loss is Eq. 6 at λ = 1. With its first term alone, all of a class's means would fall together.
         """
-        if len(labels.unique()) < session.classes:
+        if not session.classes_in(labels).all():
             return  # a class with no exemplar would only be pushed away
         mixture = session.settings.mixture
-        if mixture.priors == "counted" and not session.is_incoming[session.labels[session.is_exemplar]].any():
+        if mixture.priors == "counted" and not (session.is_incoming & session.has_exemplars).any():
             return  # the priors have evened out the classes, and none has a new domain to weigh against its old ones
         self.means = nn.Parameter(self.unit_means.detach())
         optimiser = torch.optim.SGD([self.means], lr=BALANCE_LR, momentum=0.9)

@@ -47,7 +47,7 @@ class Der(Method):
         if self.session.number == 1 or not isinstance(head, LinearHead) or not smallest:
             return
         balanced = torch.cat([rows[torch.randperm(len(rows))[:smallest]] for rows in by_class])
-        if self.session.settings.memory.balance == "session" and len(labels[kept].unique()) == self.session.classes:
+        if self.session.settings.memory.balance == "session" and self.session.classes_in(labels[kept]).all():
             # The memory is even over domains too. Repeated, it gives as many steps.
             balanced = kept.repeat(max(1, len(balanced) // len(kept)))
         head.reset(self.session.classes, features.shape[1])

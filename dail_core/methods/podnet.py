@@ -36,11 +36,7 @@ class Podnet(Distilling):
     def finish(self, head: Head, features: Tensor, kept: Tensor) -> None:
         """Tunes every proxy on the new memory, unless that lacks a class. A mixture balances itself."""
         session, labels = self.session, self.session.labels
-        if (
-            session.number > 1
-            and isinstance(head, LocalSimilarityHead)
-            and len(labels[kept].unique()) == session.classes
-        ):
+        if session.number > 1 and isinstance(head, LocalSimilarityHead) and session.classes_in(labels[kept]).all():
             rates = [session.settings.method.tuning_lr] * session.settings.method.tuning_epochs
             retrain(head.weight, kept, rates, lambda rows: head.classification_loss(features[rows], labels[rows]))
 
