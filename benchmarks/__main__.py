@@ -11,9 +11,10 @@ import torch
 import dail
 from benchmarks.plain import PlainRun
 from benchmarks.workloads import WORKLOADS
-from dail_core.runs.backend import Backend
+from dail_core.config import PRESETS, resolve
 from dail_core.runs.plan import plan_run
-from dail_core.settings import PRESETS, Flat, resolve
+from dail_core.settings import Flat
+from dail_core.stages.backend import Backend
 
 Contender = Callable[[Flat], object]
 

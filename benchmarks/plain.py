@@ -21,10 +21,10 @@ from dail_core.models.architecture import Architecture
 from dail_core.models.extractor import Extractor
 from dail_core.models.model import Model
 from dail_core.parts import built_in
-from dail_core.runs.backend import Backend
 from dail_core.runs.plan import plan_run
 from dail_core.session import Batch, Session
 from dail_core.settings import Settings
+from dail_core.stages.backend import Backend
 from dail_core.training.batches import batch_sizes
 from dail_core.training.schedule import learning_rate, passes
 

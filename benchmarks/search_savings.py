@@ -12,10 +12,10 @@ from statistics import fmean, stdev
 from dail.commands.text import columns
 from dail_core.progress import unwatched
 from dail_core.store.files import Files
-from tune_spaces.agenda import Agenda
 from tune_spaces.files import load_space
-from tune_spaces.in_turn import InTurnRunner
-from tune_spaces.sweep import Sweep
+from tune_spaces.job_queue import JobQueue
+from tune_spaces.local_runner import LocalRunner
+from tune_spaces.sweep import SweepPlan
 
 SMALL = {
     "data.split": "NCD",
@@ -40,13 +40,13 @@ def measure(source: str, prune: bool) -> dict[str, object]:
     space = {"seeds": [1, 2, 3], "set": SMALL | {"data.source": source}, "search": SEARCH | {"prune": prune}}
     cpu_seconds = []
 
-    def work(agenda: Agenda) -> None:
+    def work(job_queue: JobQueue) -> None:
         started = time.process_time()
-        runner.work(sweep, agenda, unwatched)
+        runner.work(sweep, job_queue, unwatched)
         cpu_seconds.append(time.process_time() - started)
 
-    with tempfile.TemporaryDirectory() as store, InTurnRunner("cpu", threads=1) as runner:
-        sweep = Sweep(load_space(space), runner.backend)
+    with tempfile.TemporaryDirectory() as store, LocalRunner("cpu", threads=1) as runner:
+        sweep = SweepPlan(load_space(space), runner.backend)
         result = sweep.carry_out(Files(store, create=True), work, runner.close)
     trials = [member.result for member in result.runs if member.role == "trial"]
     assert result.best, "no trial finished"

@@ -18,9 +18,9 @@ from dail_cluster.runner import RayRunner
 from dail_core.progress import unwatched
 from dail_core.runs.walk import RunResult
 from dail_core.store.files import Files
-from tune_spaces.agenda import Agenda, Job
 from tune_spaces.files import load_space
-from tune_spaces.sweep import Sweep
+from tune_spaces.job_queue import Job, JobQueue
+from tune_spaces.sweep import SweepPlan
 
 PARTS = 4
 CHEAP = {
@@ -43,15 +43,15 @@ def main(trials: int) -> None:
         training.append(training[-1] + result.train_seconds)
         marks.append((time.perf_counter(), time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
 
-    def work(agenda: Agenda) -> None:
-        agenda.on_end = note
-        runner.work(sweep, agenda, unwatched)
+    def work(job_queue: JobQueue) -> None:
+        job_queue.on_end = note
+        runner.work(sweep, job_queue, unwatched)
 
     with tempfile.TemporaryDirectory() as store, RayRunner(None, "cpu", 1, 1, max_workers=1) as runner:
         fixed = "".join(f"{name} = {json.dumps(value)}\n" for name, value in CHEAP.items())
         file = Path(store, "cheap.toml")
         file.write_text(f"seeds = {list(range(trials))}\n[set]\n{fixed}[grid]\nmixture.delta = [0.7]\n")
-        sweep = Sweep(load_space(file), runner.backend)
+        sweep = SweepPlan(load_space(file), runner.backend)
         if failed := sweep.carry_out(Files(store, create=True), work, runner.close).failed:
             raise SystemExit(failed[0].result.error)
         again = seconds_to_repeat(file, store)

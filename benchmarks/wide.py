@@ -15,10 +15,10 @@ import torch
 from PIL import Image
 
 import dail
+from dail_core.config import resolve
 from dail_core.heads.mixture import MixtureHead
 from dail_core.memory import select_exemplars
 from dail_core.session import Session
-from dail_core.settings import resolve
 from dail_core.settings.method import BUILT_IN_METHODS
 
 Jobs = Iterator[tuple[str, Callable[[], object]]]

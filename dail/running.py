@@ -10,14 +10,14 @@ from typing import Any
 from dail.progress import Watch
 from dail_cluster.runner import RayRunner
 from dail_core.code import check_unchanged
+from dail_core.config import anchor_paths, load_layer, resolve
 from dail_core.errors import BadInput
 from dail_core.metrics import accuracies
 from dail_core.progress import Advance
-from dail_core.runs.backend import Backend, DeviceChoice
-from dail_core.runs.plan import Run, plan_run
-from dail_core.runs.sequel import plan_sequel
+from dail_core.runs.continuation import plan_continuation
+from dail_core.runs.plan import RunPlan, plan_run
 from dail_core.runs.walk import Compute, RunResult, compute_here, walk_to_end
-from dail_core.settings import anchor_paths, load_layer, resolve
+from dail_core.stages.backend import Backend, DeviceChoice
 from dail_core.store.files import Files, Location
 from dail_core.store.reader import Results
 
@@ -76,7 +76,7 @@ def continue_run(
     """Trains the images in `source` as a finished run's next session. The result is a new run; the old one stays."""
     _check_threads(threads)
     results, given = Results(store), anchor_paths({**(settings or {}), "data.source": Path(source)}, Path())
-    plan = plan_sequel(results, run_id, given, Backend.detect(device))
+    plan = plan_continuation(results, run_id, given, Backend.detect(device))
     result = _watched(plan, results.files, lambda advance: compute_here(results.files, threads, advance), quiet)
 
     cells = Results(store).table("cells", [result.run_id]).to_pylist()
@@ -94,7 +94,7 @@ def _check_threads(threads: int | None) -> None:
         raise BadInput(f"threads = {threads!r}: give a whole number, 1 or more.")
 
 
-def _watched(plan: Run, files: Files, compute: Callable[[Advance], Compute], quiet: bool) -> RunResult:
+def _watched(plan: RunPlan, files: Files, compute: Callable[[Advance], Compute], quiet: bool) -> RunResult:
     work, first, last = plan.images_to_train(), plan.numbers[0], plan.numbers[-1]
     with Watch(sum(work), f"session {first}/{last}", quiet=quiet) as watch:
 

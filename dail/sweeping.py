@@ -8,14 +8,14 @@ from typing import Any
 from dail.progress import Watch
 from dail_cluster.runner import RayRunner
 from dail_core.errors import BadInput
-from dail_core.runs.backend import Backend, DeviceChoice
 from dail_core.runs.walk import RunResult
+from dail_core.stages.backend import Backend, DeviceChoice
 from dail_core.store.files import Files, Location, NoStore
-from tune_spaces.agenda import Agenda, Job
-from tune_spaces.estimate import Estimate, estimate
+from tune_spaces.estimate import CostEstimate, estimate
 from tune_spaces.files import SpaceSource, load_space
-from tune_spaces.in_turn import InTurnRunner
-from tune_spaces.sweep import Sweep, SweepResult
+from tune_spaces.job_queue import Job, JobQueue
+from tune_spaces.local_runner import LocalRunner
+from tune_spaces.sweep import SweepPlan, SweepResult
 
 
 def sweep(
@@ -41,14 +41,14 @@ def sweep(
     """
     chosen = load_space(space, settings, base=base, seeds=None if seeds is None else list(seeds), trials=trials)
     with _choose_runner(ray, address, device, threads, gpus, max_workers) as runner:
-        planned = Sweep(chosen, runner.backend)
+        planned = SweepPlan(chosen, runner.backend)
         if (workers := max(planned.widths)) > 1 and not ray:
             raise BadInput(f"train.workers = {workers} needs Ray. Leave --no-ray out, or use one worker.")
 
-        def work(agenda: Agenda) -> None:
-            if agenda.jobs_left:
-                with _watching(agenda, quiet) as watch:
-                    runner.work(planned, agenda, watch.advance)
+        def work(job_queue: JobQueue) -> None:
+            if job_queue.jobs_left:
+                with _watching(job_queue, quiet) as watch:
+                    runner.work(planned, job_queue, watch.advance)
 
         return planned.carry_out(Files(store, create=True), work, runner.close)
 
@@ -62,11 +62,11 @@ def dry_run(
     device: DeviceChoice,
     threads: int | None,
     **size: Any,
-) -> Estimate:
+) -> CostEstimate:
     """The work that `sweep` has ahead. Times a few batches on this machine, and writes nothing to the store."""
     chosen = load_space(space, settings, **size)
     with RayRunner(address, device, threads, 1, None) as runner:
-        planned = Sweep(chosen, runner.backend)
+        planned = SweepPlan(chosen, runner.backend)
     try:
         files = Files(store)
     except NoStore:
@@ -76,19 +76,19 @@ def dry_run(
 
 def _choose_runner(
     ray: bool, address: str | None, device: DeviceChoice, threads: int | None, gpus: float, max_workers: int | None
-) -> RayRunner | InTurnRunner:
+) -> RayRunner | LocalRunner:
     for name, count in {"threads": threads, "max_workers": max_workers}.items():
         if count is not None and (not isinstance(count, int) or count < 1):
             raise BadInput(f"{name} = {count!r}: give a whole number, 1 or more.")
     if address and not ray:
         raise BadInput(f"address = {address!r} names a Ray cluster, but Ray is turned off. Leave one of the two out.")
-    return RayRunner(address, device, threads, gpus, max_workers) if ray else InTurnRunner(device, threads)
+    return RayRunner(address, device, threads, gpus, max_workers) if ray else LocalRunner(device, threads)
 
 
 @contextlib.contextmanager
-def _watching(agenda: Agenda, quiet: bool) -> Iterator[Watch]:
-    jobs, ended = agenda.jobs_left, 0
-    with Watch(agenda.foresee().images, f"0/{jobs} runs", quiet=quiet) as watch:
+def _watching(job_queue: JobQueue, quiet: bool) -> Iterator[Watch]:
+    jobs, ended = job_queue.jobs_left, 0
+    with Watch(job_queue.foresee().images, f"0/{jobs} runs", quiet=quiet) as watch:
 
         def show(job: Job, result: RunResult) -> None:
             nonlocal ended
@@ -99,7 +99,7 @@ def _watching(agenda: Agenda, quiet: bool) -> Iterator[Watch]:
             watch.total -= sum(job.run.images_to_train()[len(result.accuracy) :]) * (result.status == "pruned")
             watch.reach(0)
 
-        agenda.on_end = show
+        job_queue.on_end = show
         watch.console.print(f"{jobs} run(s) to do, with at most {watch.total:,} training images")
         yield watch
 

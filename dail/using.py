@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from dail_core.runs.backend import Backend, DeviceChoice
+from dail_core.inference.classifier import load_classifier
+from dail_core.inference.export import check_target, write_program
+from dail_core.inference.predict import Prediction, classify, image_files
+from dail_core.stages.backend import Backend, DeviceChoice
 from dail_core.store.files import Location
 from dail_core.store.reader import Results
-from dail_core.trained.classifier import load_classifier
-from dail_core.trained.export import check_target, write_program
-from dail_core.trained.predict import Prediction, classify, image_files
 
 
 def predict(

@@ -14,7 +14,8 @@ _read: dict[Path, tuple[int, str]] = {}
 
 # Settings enter a key by value and data by content; the others only move bytes.
 _NOT_FOLLOWED = tuple(
-    f"dail_core.{name}" for name in ("settings", "data", "store", "runs", "code", "errors", "progress")
+    f"dail_core.{name}"
+    for name in ("settings", "config", "data", "store", "stages", "runs", "code", "errors", "progress")
 )
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from dail_core.settings import PRESETS, Flat, resolve
+from dail_core.config import PRESETS, resolve
+from dail_core.settings import Flat
 from tune_spaces.space import Range, Row, Space
 
 BENCHMARKS = ("icifar20", "idomainnet", "idigits")

@@ -9,8 +9,8 @@ import optuna
 
 from dail_core.errors import BadInput
 from dail_core.store.reader import Results
-from tune_spaces.ledger import read_trials
 from tune_spaces.study import ENDS, Study, study_name
+from tune_spaces.sweep_record import read_trials
 
 
 def export_studies(results: Results, path: Path) -> str:

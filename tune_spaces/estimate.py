@@ -4,21 +4,21 @@ import tempfile
 from dataclasses import dataclass
 from typing import Self
 
-from dail_core.runs.backend import Backend
-from dail_core.runs.plan import Run, plan_run
+from dail_core.config import resolve
+from dail_core.runs.plan import RunPlan, plan_run
 from dail_core.runs.walk import compute_here, stored_result
-from dail_core.settings import resolve
+from dail_core.stages.backend import Backend
 from dail_core.store.files import Files
 from tune_spaces.forecast import Forecast, Missing, forecast
-from tune_spaces.ledger import read_trials
-from tune_spaces.sweep import Sweep
+from tune_spaces.sweep import SweepPlan
+from tune_spaces.sweep_record import read_trials
 
 _DECIDES_PACE = ("model.backbone", "method.name", "mixture.enabled", "data.image_size", "train.batch_size")
 _BATCHES_IN_A_SAMPLE = 4
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CostEstimate:
     runs: int
     finished_runs: int
     new_stages: int
@@ -34,7 +34,7 @@ class Estimate:
     """A search's trials are not known yet, so each counts in full."""
 
 
-def estimate(sweep: Sweep, files: Files | None, here: Backend, threads: int | None) -> Estimate:
+def estimate(sweep: SweepPlan, files: Files | None, here: Backend, threads: int | None) -> CostEstimate:
     is_search = sweep.space.kind == "search"
     runs, finished, outlook = _ahead_of_search(sweep, files) if is_search else _ahead_of_grid(sweep, files)
     samples: dict[tuple[object, ...], _Sample] = {}
@@ -46,10 +46,10 @@ def estimate(sweep: Sweep, files: Files | None, here: Backend, threads: int | No
         seconds += sample.seconds(stage)
         disk += sample.disk_bytes(stage)
     new, shared, cached = (outlook.counts[name] for name in ("new", "shared", "cached"))
-    return Estimate(runs, finished, new, shared, cached, outlook.images, seconds, here.device, disk, is_search)
+    return CostEstimate(runs, finished, new, shared, cached, outlook.images, seconds, here.device, disk, is_search)
 
 
-def _ahead_of_grid(sweep: Sweep, files: Files | None) -> tuple[int, int, Forecast]:
+def _ahead_of_grid(sweep: SweepPlan, files: Files | None) -> tuple[int, int, Forecast]:
     runs = {run.id: run for _, run in sweep.points}
     finished = {run.id for run in runs.values() if files and stored_result(run, files)}
     outlook = forecast((run for run in runs.values() if run.id not in finished), files)
@@ -57,7 +57,7 @@ def _ahead_of_grid(sweep: Sweep, files: Files | None) -> tuple[int, int, Forecas
     return len(runs), len(finished), outlook
 
 
-def _ahead_of_search(sweep: Sweep, files: Files | None) -> tuple[int, int, Forecast]:
+def _ahead_of_search(sweep: SweepPlan, files: Files | None) -> tuple[int, int, Forecast]:
     trials, seeds = read_trials(files, sweep.id) if files else [], sweep.space.seeds
     ended = [it["role"] for it in trials if it["status"] in ("finished", "pruned") and it["seed"] in seeds]
     retrainings = 2 * len(seeds)
@@ -77,7 +77,7 @@ class _Sample:
     head_bytes: int
 
     @classmethod
-    def of(cls, run: Run, backend: Backend, threads: int | None) -> Self:
+    def of(cls, run: RunPlan, backend: Backend, threads: int | None) -> Self:
         settings, pairs = run.settings, len(run.stream.sessions[0].pairs)
         images = _BATCHES_IN_A_SAMPLE * settings.train.batch_size
         cut = {

@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from dail_core.config import anchor_paths, load_layer, read_toml
+from dail_core.config.resolve import check_name
 from dail_core.errors import BadInput
-from dail_core.settings import Flat, anchor_paths, flatten, load_layer, read_toml
-from dail_core.settings.resolve import check_name
+from dail_core.settings import Flat, flatten
 from tune_spaces.built_in import BUILT_IN
 from tune_spaces.space import ACCURACY, OBJECTIVES, Kind, Range, Row, Space
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from dail_core.hashing import digest
-from dail_core.runs.plan import Run
+from dail_core.runs.plan import RunPlan
 from dail_core.settings import StageKind
 from dail_core.store.files import Files
 from dail_core.store.stages import Manifest, find_stage
@@ -16,7 +16,7 @@ from dail_core.store.stages import Manifest, find_stage
 class Missing:
     """A stage that has to be computed."""
 
-    run: Run
+    run: RunPlan
     kind: StageKind
     session: int
     images: int
@@ -33,7 +33,7 @@ class Forecast:
         return sum(stage.images for stage in self.missing)
 
 
-def forecast(runs: Iterable[Run], files: Files | None, *, may_share: bool = True) -> Forecast:
+def forecast(runs: Iterable[RunPlan], files: Files | None, *, may_share: bool = True) -> Forecast:
     """Without `may_share`, the runs stand in for others that are not known yet, so that each counts in full."""
     outlook = Forecast()
     known: dict[str, Manifest | None] = {}

@@ -11,27 +11,27 @@ from dail_core.hashing import derive_seed
 from dail_core.runs.record import mark_stopped
 from dail_core.runs.walk import RunResult
 from dail_core.store.stages import Row
-from tune_spaces.agenda import Agenda, Job, Member, Planner, trial_row
 from tune_spaces.forecast import Forecast, forecast
-from tune_spaces.ledger import Ledger
-from tune_spaces.space import ACCURACY, Point, Space
+from tune_spaces.job_queue import Job, JobQueue, Member, Planner, trial_row
+from tune_spaces.space import ACCURACY, Space, SweepPoint
 from tune_spaces.study import Study
+from tune_spaces.sweep_record import SweepRecord
 
 
-class Search(Agenda):
-    def __init__(self, ledger: Ledger, space: Space, plan: Planner) -> None:
-        super().__init__(ledger)
+class SearchQueue(JobQueue):
+    def __init__(self, record: SweepRecord, space: Space, plan: Planner) -> None:
+        super().__init__(record)
         self._space, self._plan = space, plan
-        self._earlier = {number: row for number, row in ledger.trials.items() if row["role"] == "trial"}
+        self._earlier = {number: row for number, row in record.trials.items() if row["role"] == "trial"}
         ended = [row for row in self._earlier.values() if row["status"] in ("finished", "pruned")]
         self.size = max([space.trials, *(number + 1 for number in self._earlier)])
         self._waiting = deque(sorted(set(range(self.size)) - {row["trial"] for row in ended}))
         # A new seed for each resumption, or the sampler would repeat its first suggestions.
-        self._study = Study(ledger.sweep, ended, derive_seed(space.seeds[0], len(self._earlier)) % 2**32)
-        self._live: dict[int, tuple[optuna.Trial, Point]] = {}
+        self._study = Study(record.sweep, ended, derive_seed(space.seeds[0], len(self._earlier)) % 2**32)
+        self._live: dict[int, tuple[optuna.Trial, SweepPoint]] = {}
         self.members = [self._recall(row) for row in ended]
         if self._waiting:
-            ledger.put([], drop=set(ledger.trials) - set(self._earlier))
+            record.put([], drop=set(record.trials) - set(self._earlier))
 
     @property
     def jobs_left(self) -> int:
@@ -52,12 +52,12 @@ class Search(Agenda):
                 run = self._plan(point.settings)
             except BadInput as error:
                 # Each value was checked beforehand, but a combination can still be impossible.
-                self._live[number] = trial, Point(self._space.point({}, self._space.seeds[0]).settings, params)
+                self._live[number] = trial, SweepPoint(self._space.point({}, self._space.seeds[0]).settings, params)
                 self._close(number, RunResult("", "failed", error=str(error)))
                 continue
             self._live[number] = trial, point
             so_far = self._earlier.get(number, {}).get("curve")
-            self.ledger.put([trial_row(number, "trial", point, run.id) | {"status": "running", "curve": so_far}])
+            self.record.put([trial_row(number, "trial", point, run.id) | {"status": "running", "curve": so_far}])
             return Job(number, run)
         return None
 
@@ -66,18 +66,18 @@ class Search(Agenda):
         best = {trial.user_attrs["trial"] for trial in self._study.optuna.best_trials}
         return sorted(
             (member for member in self.members if member.trial in best),
-            key=lambda member: (-self.ledger.trials[member.trial]["values"][0], member.trial),
+            key=lambda member: (-self.record.trials[member.trial]["values"][0], member.trial),
         )
 
     def _is_promising(self, job: Job, result: RunResult) -> bool:
         curve = _running_mean(result.accuracy)
         is_behind = self._report(job, curve)
         # A resumed trial walks its stored sessions again. Judging them anew would throw its later ones away.
-        if len(curve) <= len(self.ledger.trials[job.trial]["curve"] or ()):
+        if len(curve) <= len(self.record.trials[job.trial]["curve"] or ()):
             return True
         if is_behind and self._space.prune:
             return False
-        self.ledger.put([{"trial": job.trial, "curve": curve}])
+        self.record.put([{"trial": job.trial, "curve": curve}])
         return True
 
     def _report(self, job: Job, curve: list[float]) -> bool:
@@ -88,7 +88,7 @@ class Search(Agenda):
             self._report(job, _running_mean(result.accuracy))
         elif result.status == "pruned":
             # The trial's own process does this too, but a kill may come first, and the trial is never taken up again.
-            mark_stopped(self.ledger.files, job.run.id, "pruned")
+            mark_stopped(self.record.files, job.run.id, "pruned")
         self._close(job.trial, result)
 
     def _close(self, number: int, result: RunResult) -> None:
@@ -99,7 +99,7 @@ class Search(Agenda):
         if result.status == "finished":
             measured = {ACCURACY: curve[-1], "memory.size": point.settings.memory.size, "seconds": result.seconds}
             row["values"] = [measured[name] for name in self._space.objectives]
-        self.ledger.put([row])
+        self.record.put([row])
         self._study.end(trial, row)
         self.members.append(Member(number, "trial", point, result))
 

@@ -7,8 +7,9 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from dail_core.config import resolve
 from dail_core.errors import BadInput
-from dail_core.settings import Flat, Settings, resolve
+from dail_core.settings import Flat, Settings
 
 Kind = Literal["grid", "vary", "rows", "search"]
 
@@ -38,7 +39,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Point:
+class SweepPoint:
     settings: Settings
     params: Flat
     """The swept settings' values."""
@@ -97,7 +98,7 @@ class Space:
                 raise BadInput(f"{name} is swept but has no effect here: it needs {needs[0]}. Set that, or drop it.")
         return space
 
-    def points(self) -> list[Point]:
+    def points(self) -> list[SweepPoint]:
         """Every point of a grid, seeds innermost so that neighbours can train side by side. A search's corners."""
         lists = {name: [it.low, it.high] if isinstance(it, Range) else it for name, it in self.axes.items()}
         choices: list[tuple[str | None, Flat]]
@@ -113,11 +114,11 @@ class Space:
             for row, (varied, params), seed in product(self.rows, choices, self.seeds)
         ]
 
-    def point(self, params: Flat, seed: int, row: Row | None = None, varied: str | None = None) -> Point:
+    def point(self, params: Flat, seed: int, row: Row | None = None, varied: str | None = None) -> SweepPoint:
         row = row or self.rows[0]
         settings = resolve(row.preset, self.base, row.settings, params, {"seed": seed})
         flat = settings.flat()
-        return Point(settings, {name: flat[name] for name in row.settings | params}, row.label, varied)
+        return SweepPoint(settings, {name: flat[name] for name in row.settings | params}, row.label, varied)
 
     def _as_search(self) -> Self:
         # More memory always wins, so accuracy alone would only find the range's upper end.

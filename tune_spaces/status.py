@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from dail_core.store.reader import Results
 from dail_core.store.stages import Row
-from tune_spaces.ledger import HEARTBEAT_SECONDS
+from tune_spaces.sweep_record import HEARTBEAT_SECONDS
 
 SILENCE = timedelta(seconds=3 * HEARTBEAT_SECONDS)
 """After this long without a heartbeat, a sweep counts as killed."""

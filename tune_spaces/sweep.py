@@ -7,18 +7,18 @@ from functools import cached_property
 
 from dail_core.data.sources import looking_once
 from dail_core.hashing import digest
-from dail_core.runs.backend import Backend
-from dail_core.runs.plan import Run
+from dail_core.runs.plan import RunPlan
+from dail_core.stages.backend import Backend
 from dail_core.store.files import Files
-from tune_spaces.agenda import Agenda, Grid, Member, Planner
-from tune_spaces.ledger import Ledger
-from tune_spaces.space import Point, Space
-from tune_spaces.verdict import Best, judge, retraining
+from tune_spaces.job_queue import Grid, JobQueue, Member, Planner
+from tune_spaces.space import Space, SweepPoint
+from tune_spaces.sweep_record import SweepRecord
+from tune_spaces.winner import Best, judge, retraining
 
 SWEEP_ID_LENGTH = 12
 
-Work = Callable[[Agenda], None]
-"""Runs an agenda's jobs until none is left."""
+Work = Callable[[JobQueue], None]
+"""Runs a job queue's jobs until none is left."""
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,15 @@ class SweepResult:
         } | ({"best": self.best.to_json()} if self.best else {})
 
 
-class Sweep:
+class SweepPlan:
     """Making one plans every run, so bad data is refused before the store is touched."""
 
     def __init__(self, space: Space, backend: Backend) -> None:
         self.space, self.plan = space, Planner(backend)
         with looking_once():
-            self.points: list[tuple[Point, Run]] = [(point, self.plan(point.settings)) for point in space.points()]
+            self.points: list[tuple[SweepPoint, RunPlan]] = [
+                (point, self.plan(point.settings)) for point in space.points()
+            ]
 
     @cached_property
     def id(self) -> str:
@@ -77,25 +79,25 @@ class Sweep:
     def carry_out(self, files: Files, work: Work, release: Callable[[], None]) -> SweepResult:
         """`release` stops whatever `work` has started, so that nothing writes after the records are closed."""
         is_search = self.space.kind == "search"
-        ledger = Ledger(files, self.space, self.id, self.space.trials if is_search else len(self.points))
-        with ledger.running(), contextlib.ExitStack() as stack:
+        record = SweepRecord(files, self.space, self.id, self.space.trials if is_search else len(self.points))
+        with record.running(), contextlib.ExitStack() as stack:
             stack.callback(release)
-            members, best = self._search(ledger, work) if is_search else (self._grid(ledger, work), None)
-        return SweepResult(ledger.id, sorted(members, key=lambda member: member.trial), best)
+            members, best = self._search(record, work) if is_search else (self._grid(record, work), None)
+        return SweepResult(record.id, sorted(members, key=lambda member: member.trial), best)
 
-    def _grid(self, ledger: Ledger, work: Work) -> list[Member]:
-        grid = Grid(ledger, {trial: ("point", point, run) for trial, (point, run) in enumerate(self.points)})
-        ledger.absorb_earlier()
+    def _grid(self, record: SweepRecord, work: Work) -> list[Member]:
+        grid = Grid(record, {trial: ("point", point, run) for trial, (point, run) in enumerate(self.points)})
+        record.absorb_earlier()
         work(grid)
         return grid.members
 
-    def _search(self, ledger: Ledger, work: Work) -> tuple[list[Member], Best | None]:
-        from tune_spaces.search import Search
+    def _search(self, record: SweepRecord, work: Work) -> tuple[list[Member], Best | None]:
+        from tune_spaces.search import SearchQueue
 
-        search = Search(ledger, self.space, self.plan)
+        search = SearchQueue(record, self.space, self.plan)
         work(search)
         if not (front := search.front()):
             return search.members, None
-        final = retraining(ledger, self.space, front[0], search.size, self.plan)
+        final = retraining(record, self.space, front[0], search.size, self.plan)
         work(final)
-        return search.members + final.members, judge(ledger, self.space, front, final.members)
+        return search.members + final.members, judge(record, self.space, front, final.members)

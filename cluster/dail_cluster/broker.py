@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dail_core.errors import BadInput, DailError, DamagedFile, Diverged
-from dail_core.runs.stage import Stage
+from dail_core.stages.stage import Stage
 from dail_core.store.stages import Manifest
 
 ATTEMPTS = 3

@@ -12,10 +12,10 @@ from filelock import FileLock
 from dail_cluster.resources import on_node
 from dail_core.data.cache import cache_folder
 from dail_core.data.images import ImageSet, Pixels
-from dail_core.data.stream import Session, Stream, open_stream
+from dail_core.data.stream import SessionImages, Stream, open_stream
 from dail_core.errors import DailError
-from dail_core.runs.stage import Source, Stage
 from dail_core.settings.data import DataSettings
+from dail_core.stages.stage import Source, Stage
 
 BYTES_IN_A_PIECE = 16 * 2**20
 _PACED: dict[str, Any] = {"_generator_backpressure_num_objects": 2}
@@ -26,7 +26,7 @@ class _CopiedSource(Source):
     home: str
     """The driver's node."""
 
-    def open(self) -> tuple[ImageSet, Session]:
+    def open(self) -> tuple[ImageSet, SessionImages]:
         stream = _copy_of(self.settings, self.evaluate, self.home)
         return stream.images, stream.sessions[self.position]
 

@@ -9,7 +9,7 @@ import ray
 
 from dail_cluster.resources import Share, has_gpus, on_node
 from dail_core.errors import BadInput, DailError
-from dail_core.runs.backend import Backend, DeviceChoice
+from dail_core.stages.backend import Backend, DeviceChoice
 from dail_core.store.files import Files, unique_name
 
 

@@ -13,14 +13,14 @@ import ray
 from ray.exceptions import RayError
 
 from dail_cluster.connection import connect
-from dail_cluster.lanes import LaneBroker
 from dail_cluster.probes import probed_store
 from dail_cluster.resources import Share, on_this_node
+from dail_cluster.worker_groups import LaneBroker
 from dail_core.errors import DailError
 from dail_core.progress import Advance, unwatched
-from dail_core.runs.plan import Run
-from dail_core.runs.stage import Stage
+from dail_core.runs.plan import RunPlan
 from dail_core.runs.walk import Compute
+from dail_core.stages.stage import Stage
 from dail_core.store.files import Files
 from dail_core.store.stages import Manifest
 
@@ -87,7 +87,7 @@ def ask(call: Any) -> Any:
         raise DailError(f"Ray has stopped answering: {error}\nRun the same command again to resume.") from None
 
 
-def compute_through(broker: Any, run: Run, while_waiting: Callable[[], None] = lambda: None) -> Compute:
+def compute_through(broker: Any, run: RunPlan, while_waiting: Callable[[], None] = lambda: None) -> Compute:
     def compute(stage: Stage) -> tuple[Manifest, bool]:
         call = broker.request.remote(stage)
         try:
@@ -105,7 +105,7 @@ def compute_through(broker: Any, run: Run, while_waiting: Callable[[], None] = l
 
 
 @contextlib.contextmanager
-def remote_compute(run: Run, files: Files, threads: int | None, advance: Advance) -> Iterator[Compute]:
+def remote_compute(run: RunPlan, files: Files, threads: int | None, advance: Advance) -> Iterator[Compute]:
     """Computes one run's stages in Ray Train workers. A private Ray is not started until a stage is missing."""
     share = Share(threads or 1, gpus=float(run.backend.device == "cuda"))
     with contextlib.ExitStack() as stack:

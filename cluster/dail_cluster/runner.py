@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from dail_core.errors import BadInput
 from dail_core.progress import Advance
-from dail_core.runs.backend import Backend, DeviceChoice
-from tune_spaces.agenda import Agenda
-from tune_spaces.sweep import Sweep
+from dail_core.stages.backend import Backend, DeviceChoice
+from tune_spaces.job_queue import JobQueue
+from tune_spaces.sweep import SweepPlan
 
 if TYPE_CHECKING:
     from dail_cluster.remote import Pool
@@ -39,7 +39,7 @@ class RayRunner(contextlib.ExitStack):
         self._connect()
         return cluster_backend(self._device, self._gpus)
 
-    def work(self, sweep: Sweep, agenda: Agenda, advance: Advance) -> None:
+    def work(self, sweep: SweepPlan, job_queue: JobQueue, advance: Advance) -> None:
         from dail_cluster.remote import open_pool
         from dail_cluster.resources import Share
         from dail_cluster.trials import work_on_ray
@@ -47,9 +47,9 @@ class RayRunner(contextlib.ExitStack):
         if self._pool is None:
             self._connect()
             share = Share(self._threads, self._gpus if self.backend.device == "cuda" else 0, self._max_workers)
-            self._pool = self.enter_context(open_pool(agenda.ledger.files, share, sweep.widths))
+            self._pool = self.enter_context(open_pool(job_queue.record.files, share, sweep.widths))
         self._pool.advance = advance
-        work_on_ray(agenda, self._pool, self.backend)
+        work_on_ray(job_queue, self._pool, self.backend)
 
     def _connect(self) -> None:
         from dail_cluster.connection import connect

@@ -1,4 +1,4 @@
-"""An agenda's jobs as Ray Tune trials. A trial holds no CPU or GPU: it asks the broker for one stage after another."""
+"""Queued jobs as Ray Tune trials. A trial holds no CPU or GPU: it asks the broker for one stage after another."""
 
 import functools
 import json
@@ -15,11 +15,11 @@ from ray.tune.search import Searcher
 from dail_cluster.connection import own_hooks
 from dail_cluster.remote import Pool, compute_through
 from dail_cluster.resources import on_this_node
-from dail_core.runs.backend import Backend
 from dail_core.runs.record import mark_stopped
 from dail_core.runs.walk import RunResult, describe, walk_or_fail
+from dail_core.stages.backend import Backend
 from dail_core.store.files import Files, Unwritable, unique_name
-from tune_spaces.agenda import Agenda, Job, Planner
+from tune_spaces.job_queue import Job, JobQueue, Planner
 
 TRIAL_RESTARTS = 2
 
@@ -68,8 +68,8 @@ class _Walker(tune.Trainable):
 class _Dispatch:
     """The jobs that Tune has been given, by Tune's trial id."""
 
-    def __init__(self, agenda: Agenda, pool: Pool) -> None:
-        self.agenda, self.pool = agenda, pool
+    def __init__(self, job_queue: JobQueue, pool: Pool) -> None:
+        self.job_queue, self.pool = job_queue, pool
         self.live: dict[str, Job] = {}
         self.sessions_told: dict[str, int] = {}
         self.error: Exception | None = None
@@ -79,9 +79,9 @@ class _Dispatch:
         return str, ("not kept",)
 
     def start(self, trial_id: str) -> Any:
-        if self.agenda.jobs_left and len(self.live) >= self.pool.most_trials:
+        if self.job_queue.jobs_left and len(self.live) >= self.pool.most_trials:
             return None
-        if not (job := self.agenda.ask()):
+        if not (job := self.job_queue.ask()):
             return Searcher.FINISHED
         self.live[trial_id], self.sessions_told[trial_id] = job, 0
         return {"run_id": job.run.id, "settings": _Sealed(pickle.dumps(job.run.settings))}
@@ -92,7 +92,7 @@ class _Dispatch:
             return True
         self.sessions_told[trial_id] = len(result.accuracy)
         try:
-            if self.agenda.tell(self.live[trial_id], result):
+            if self.job_queue.tell(self.live[trial_id], result):
                 return True
         except Exception as error:
             # Tune would bury it in a traceback of its own.
@@ -110,7 +110,7 @@ class _Searcher(Searcher):
         return self.dispatch.start(trial_id)
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        """The scheduler has already told the agenda."""
+        """The scheduler has already told the job queue."""
 
     def get_state(self) -> dict[str, Any]:
         return {}
@@ -160,15 +160,15 @@ class _Events(TrialProgressCallback):
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         if job := self.dispatch.live.get(trial.trial_id):
             cause = describe(trial.get_pickled_error() or RuntimeError(trial.get_error()))
-            mark_stopped(self.dispatch.agenda.ledger.files, job.run.id, "failed", cause)
+            mark_stopped(self.dispatch.job_queue.record.files, job.run.id, "failed", cause)
             self.dispatch.tell(trial.trial_id, RunResult(job.run.id, "failed", error=cause))
 
 
-def work_on_ray(agenda: Agenda, pool: Pool, backend: Backend) -> None:
-    dispatch = _Dispatch(agenda, pool)
+def work_on_ray(job_queue: JobQueue, pool: Pool, backend: Backend) -> None:
+    dispatch = _Dispatch(job_queue, pool)
     # Trials stay beside the driver, where the user's files are and which the cluster never takes away.
     place = tune.PlacementGroupFactory([{"memory": 2**20}], bundle_label_selector=[on_this_node()])
-    walker = tune.with_parameters(_Walker, broker=pool.broker, store=agenda.ledger.files.location, backend=backend)
+    walker = tune.with_parameters(_Walker, broker=pool.broker, store=job_queue.record.files.location, backend=backend)
     tuner = tune.Tuner(
         tune.with_resources(walker, place),
         tune_config=tune.TuneConfig(

@@ -22,7 +22,7 @@ def serve(config: dict[str, Any]) -> None:
     files = open_probed(config["store"], config["probe"])
 
     # Only workers load torch, not the broker and the controllers that also import this module.
-    from dail_cluster.meeting import join_process_group
+    from dail_cluster.rendezvous import join_process_group
     from dail_core.training.compute import compute_stage
 
     progress = _Progress(broker if rank == 0 else None)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from dail.commands import Outcome
 from dail.commands.flags import add_setting_flags
+from dail_core.config import PRESETS, anchor_paths, load_layer, resolve
 from dail_core.errors import BadInput
-from dail_core.settings import PRESETS, anchor_paths, load_layer, resolve
 
 if TYPE_CHECKING:
     from dail_core.data.check import DataCheck

@@ -5,8 +5,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from dail_core.config import parse_flag
 from dail_core.errors import BadInput
-from dail_core.settings import Flat, parse_flag
+from dail_core.settings import Flat
 from dail_core.settings.run import FIELDS
 
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from dail.commands import Outcome
 from dail.commands.flags import add_hardware_flags, add_setting_flags
+from dail_core.config import PRESETS
 from dail_core.errors import BadInput
-from dail_core.settings import PRESETS
 
 if TYPE_CHECKING:
     from dail_core.runs.walk import RunResult

@@ -12,9 +12,9 @@ from dail.commands.text import columns, percent
 from tune_spaces.built_in import BUILT_IN
 
 if TYPE_CHECKING:
-    from tune_spaces.estimate import Estimate
+    from tune_spaces.estimate import CostEstimate
     from tune_spaces.sweep import SweepResult
-    from tune_spaces.verdict import Best
+    from tune_spaces.winner import Best
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,11 +60,11 @@ def summarise(result: "SweepResult") -> Outcome:
     work = f"trained {result.trained_images:,} images in {result.train_seconds:.1f} s"
     lines.append(f"sweep {result.sweep_id}: {work if result.train_seconds else 'nothing was trained'}")
     if result.best:
-        lines += _verdict(result.best)
+        lines += _winner(result.best)
     return Outcome("\n".join(lines), result.to_json(), status=int(bool(result.failed)))
 
 
-def _outlook(ahead: "Estimate") -> Outcome:
+def _outlook(ahead: "CostEstimate") -> Outcome:
     about = "at most" if ahead.is_upper_bound else "about"
     lines = [
         f"runs:   {ahead.runs}, of which {ahead.finished_runs} are done",
@@ -76,7 +76,7 @@ def _outlook(ahead: "Estimate") -> Outcome:
     return Outcome("\n".join(lines), vars(ahead))
 
 
-def _verdict(best: "Best") -> list[str]:
+def _winner(best: "Best") -> list[str]:
     lines = [f"best: trial {best.trial}, {best.validation_accuracy:.2f}% on validation images. See {best.run_file}"]
     if len(best.pareto) > 1:
         lines.append(f"Pareto front: trials {', '.join(map(str, best.pareto))}")

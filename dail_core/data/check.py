@@ -6,7 +6,7 @@ from dail_core.data.holdout import with_test_part
 from dail_core.data.images import ImageSet, Pair
 from dail_core.data.names import some_of
 from dail_core.data.sources import open_source
-from dail_core.data.stream import Session, listed_split, plan_stream
+from dail_core.data.stream import SessionImages, listed_split, plan_stream
 from dail_core.errors import BadInput
 from dail_core.settings.data import DataSettings
 
@@ -48,7 +48,7 @@ class DataCheck:
 def check_data(settings: DataSettings, evaluate: str = "test") -> DataCheck:
     decoded = open_source(settings)
     images = with_test_part(decoded.images, settings.test_share, settings.test_seed)
-    sessions: tuple[Session, ...] = ()
+    sessions: tuple[SessionImages, ...] = ()
     split_error = None
     try:
         sessions = plan_stream(decoded, settings, evaluate, listed_split(settings)).sessions
@@ -81,7 +81,7 @@ def _counts(images: ImageSet) -> list[Count]:
     return [Count(*pair, len(rows) - tested[pair], tested[pair]) for pair, rows in groups.items()]
 
 
-def _planned(sessions: tuple[Session, ...]) -> list[PlannedSession]:
+def _planned(sessions: tuple[SessionImages, ...]) -> list[PlannedSession]:
     known: set[str] = set()
     planned = []
     for session in sessions:
@@ -91,7 +91,7 @@ def _planned(sessions: tuple[Session, ...]) -> list[PlannedSession]:
     return planned
 
 
-def _remarks(counts: list[Count], sessions: tuple[Session, ...], images: ImageSet, evaluate: str) -> list[str]:
+def _remarks(counts: list[Count], sessions: tuple[SessionImages, ...], images: ImageSet, evaluate: str) -> list[str]:
     used = {pair for session in sessions for pair in session.pairs}
     remarks = []
     if unused := [f"{c.class_name} in {c.domain}" for c in counts if c.train and (c.class_name, c.domain) not in used]:

@@ -19,7 +19,7 @@ _NO_ROWS: Integers = np.zeros(0, dtype=np.int64)
 
 
 @dataclass(frozen=True)
-class Session:
+class SessionImages:
     pairs: tuple[Pair, ...]
     train: Integers
     """The rows that arrive."""
@@ -32,7 +32,7 @@ class Session:
 @dataclass(frozen=True)
 class Stream:
     images: ImageSet
-    sessions: tuple[Session, ...]
+    sessions: tuple[SessionImages, ...]
 
 
 def open_stream(settings: DataSettings, evaluate: str) -> Stream:
@@ -76,7 +76,7 @@ def plan_stream(decoded: Decoded, settings: DataSettings, evaluate: str, listed:
             )
         held = np.sort(np.concatenate(list(seen.values())))
         distinct = tuple(dict.fromkeys(pairs))
-        sessions.append(Session(distinct, incoming, held, images.digest_of(incoming), images.digest_of(held)))
+        sessions.append(SessionImages(distinct, incoming, held, images.digest_of(incoming), images.digest_of(held)))
     return Stream(images, tuple(sessions))
 
 

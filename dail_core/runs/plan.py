@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
-from dail_core.data.stream import Session, Stream, open_stream
+from dail_core.data.stream import SessionImages, Stream, open_stream
 from dail_core.hashing import digest
-from dail_core.runs.backend import Backend
-from dail_core.runs.stage import Code, OpenSource, Source, Stage
 from dail_core.settings import Settings, StageKind
 from dail_core.settings.run import PLACES
+from dail_core.stages.backend import Backend
+from dail_core.stages.stage import Code, OpenSource, Source, Stage
 from dail_core.store.stages import Row
 from dail_core.store.state import State
 from dail_core.training.schedule import passes
@@ -32,7 +32,7 @@ class Earlier:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunPlan:
     settings: Settings
     backend: Backend
     stream: Stream
@@ -77,7 +77,7 @@ class Run:
             code=Code.of(self.settings),
         )
 
-    def _source(self, session: int) -> tuple[Source, Session]:
+    def _source(self, session: int) -> tuple[Source, SessionImages]:
         if self.earlier:
             return self.earlier.next_source, self.earlier.next_source.session
         return Source(self.settings.data, self.settings.evaluate, session - 1), self.stream.sessions[session - 1]
@@ -92,16 +92,16 @@ class Run:
         ]
 
 
-def plan_run(settings: Settings, backend: Backend) -> Run:
+def plan_run(settings: Settings, backend: Backend) -> RunPlan:
     """Decodes the images if this node has not yet, and refuses a split that they cannot give."""
     return plan_on(open_stream(settings.data, settings.evaluate), settings, backend)
 
 
-def plan_on(stream: Stream, settings: Settings, backend: Backend) -> Run:
+def plan_on(stream: Stream, settings: Settings, backend: Backend) -> RunPlan:
     """Fills in the default that depends on the split."""
     if settings.method.distil_on is None:
         # The published distillation is for new classes only, and keeps a network from learning a new domain.
         classes = [name for session in stream.sessions for name in {name for name, _ in session.pairs}]
         distil_on = "memory" if len(set(classes)) < len(classes) and settings.memory.size else "all"
         settings = settings.model_copy(update={"method": settings.method.model_copy(update={"distil_on": distil_on})})
-    return Run(settings, backend, stream)
+    return RunPlan(settings, backend, stream)

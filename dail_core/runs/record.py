@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from dail_core import __version__
 from dail_core.metrics import forgetting_and_transfer
-from dail_core.runs.plan import Run
-from dail_core.runs.stage import Code
+from dail_core.runs.plan import RunPlan
 from dail_core.settings.run import FIELDS
+from dail_core.stages.stage import Code
 from dail_core.store.files import Files
 from dail_core.store.records import delete_record, is_final, read_file, run_versions, write_record
 from dail_core.store.schema import RUN_TABLES, make_table
@@ -27,7 +27,7 @@ Status = Literal["running", "finished", "pruned", "failed", "interrupted"]
 class RunRecord:
     """Collects a run's sessions and keeps its record in the store up to date."""
 
-    def __init__(self, run: Run, files: Files) -> None:
+    def __init__(self, run: RunPlan, files: Files) -> None:
         self.run, self.files = run, files
         self.rows: dict[str, list[Row]] = defaultdict(list)
         self.last: Manifest | None = None
@@ -101,7 +101,7 @@ class RunRecord:
         return row
 
 
-def finished_sessions(run: Run, files: Files) -> list[Row] | None:
+def finished_sessions(run: RunPlan, files: Files) -> list[Row] | None:
     """The run's rows of `sessions`, if the store holds it finished and whole. A damaged record is deleted."""
     for name in filter(is_final, run_versions(files, run.id)):
         # Without its head, a version may still be being written.

@@ -7,9 +7,9 @@ from statistics import fmean
 
 from dail_core.errors import DailError, DamagedFile
 from dail_core.progress import Advance, unwatched
-from dail_core.runs.plan import Run
+from dail_core.runs.plan import RunPlan
 from dail_core.runs.record import RunRecord, Status, finished_sessions
-from dail_core.runs.stage import Stage
+from dail_core.stages.stage import Stage
 from dail_core.store.files import Files, Unwritable
 from dail_core.store.stages import Manifest, Row, find_stage
 
@@ -46,7 +46,7 @@ class RunResult:
         self.seconds = sum(session["seconds"] for session in sessions)
 
 
-def stored_result(run: Run, files: Files) -> RunResult | None:
+def stored_result(run: RunPlan, files: Files) -> RunResult | None:
     """The result of a run that the store holds finished."""
     if not (sessions := finished_sessions(run, files)):
         return None
@@ -55,7 +55,7 @@ def stored_result(run: Run, files: Files) -> RunResult | None:
     return result
 
 
-def walk(run: Run, files: Files, compute: Compute) -> Generator[RunResult, None, None]:
+def walk(run: RunPlan, files: Files, compute: Compute) -> Generator[RunResult, None, None]:
     """Yields the result so far after each session, and records it in the store.
 
     The last result is `finished`. An error is recorded and raised; closing the generator early records `pruned`.
@@ -109,7 +109,7 @@ def walk(run: Run, files: Files, compute: Compute) -> Generator[RunResult, None,
     yield result
 
 
-def walk_or_fail(run: Run, files: Files, compute: Compute) -> Generator[RunResult, None, None]:
+def walk_or_fail(run: RunPlan, files: Files, compute: Compute) -> Generator[RunResult, None, None]:
     """As `walk`, for a run among many: an error of its own ends it with a `failed` result."""
     result = RunResult(run.id)
     try:
@@ -136,7 +136,7 @@ def compute_here(files: Files, threads: int | None = None, advance: Advance = un
 
 
 def walk_to_end(
-    run: Run, files: Files, compute: Compute, after_session: Callable[[RunResult], None] = lambda result: None
+    run: RunPlan, files: Files, compute: Compute, after_session: Callable[[RunResult], None] = lambda result: None
 ) -> RunResult:
     for result in walk(run, files, compute):
         after_session(result)

@@ -95,7 +95,8 @@ class Files:
         """The sizes of the files below a folder, by their sorted names relative to it."""
         start = len(self.path(folder)) + 1
         found = self.filesystem.get_file_info(fs.FileSelector(self.path(folder), allow_not_found=True, recursive=True))
-        return dict(sorted((f.path[start:], f.size) for f in found if f.is_file and not f.base_name.startswith(".")))
+        shown = (file for file in found if file.is_file and not file.base_name.startswith("."))
+        return dict(sorted((file.path[start:], file.size or 0) for file in shown))
 
     def read(self, name: str) -> bytes:
         with self.filesystem.open_input_stream(self.path(name), compression=None) as stream:

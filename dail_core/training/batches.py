@@ -12,7 +12,7 @@ from dail_core.session import Batch, Session
 from dail_core.training.augment import shifted
 from dail_core.training.features import run_over, stored_features
 from dail_core.training.inputs import FeatureInputs, Inputs
-from dail_core.training.team import Team
+from dail_core.training.process_group import ProcessGroup
 
 
 def batch_sizes(images: int, batch_size: int, workers: int = 1) -> list[int]:
@@ -27,13 +27,13 @@ def batch_sizes(images: int, batch_size: int, workers: int = 1) -> list[int]:
 
 class Batches:
     def __init__(
-        self, session: Session, inputs: Inputs, old: Sequence[Frozen], summarise: View | None, team: Team
+        self, session: Session, inputs: Inputs, old: Sequence[Frozen], summarise: View | None, workers: ProcessGroup
     ) -> None:
         """`old` are the last session's extractors, if this one needs their features."""
-        self.session, self.inputs, self.old, self.summarise, self.team = session, inputs, old, summarise, team
+        self.session, self.inputs, self.old, self.summarise, self.workers = session, inputs, old, summarise, workers
         self.augment = session.settings.data.augment
         self.shift = 0 if session.number == 1 or isinstance(inputs, FeatureInputs) else session.settings.memory.shift
-        self.sizes = batch_sizes(len(inputs), session.settings.train.batch_size, team.size)
+        self.sizes = batch_sizes(len(inputs), session.settings.train.batch_size, workers.size)
         self._plain_old: tuple[Tensor, Tensor] | None = None
         if self.augment == "none" and not (self.shift and summarise):
             features = stored_features(old, inputs)
@@ -44,8 +44,8 @@ class Batches:
         session = self.session
         session.seed("order", epoch)
         order = torch.randperm(len(self.inputs)).to(self.inputs.device)
-        session.seed(f"augmentation {self.team.rank}", epoch)
-        own = [places[self.team.rank :: self.team.size] for places in order.split(self.sizes)]
+        session.seed(f"augmentation {self.workers.rank}", epoch)
+        own = [places[self.workers.rank :: self.workers.size] for places in order.split(self.sizes)]
         steps_ahead = max(1, self.inputs.ahead // len(own[0]))
         for first in range(0, len(own), steps_ahead):
             group = own[first : first + steps_ahead]

@@ -12,21 +12,21 @@ import torch
 from dail_core.code import check_unchanged
 from dail_core.errors import DailError
 from dail_core.progress import Advance, unwatched
-from dail_core.runs.stage import Code, Stage
+from dail_core.stages.stage import Code, Stage
 from dail_core.store.files import Files
 from dail_core.store.stages import Manifest, find_stage, publish_stage
 from dail_core.training.checkpoints import Checkpoints
 from dail_core.training.consolidate import consolidate
 from dail_core.training.fit import fit
 from dail_core.training.heap import kept_heap
-from dail_core.training.team import Team
+from dail_core.training.process_group import ProcessGroup
 from dail_core.training.workbench import Workbench
 
 
 def compute_stage(stage: Stage, files: Files, threads: int | None = None, advance: Advance = unwatched) -> Manifest:
     """With several workers, each calls this for a fit stage, and all get the same manifest."""
     _check_worker(stage)
-    team = Team(stage.settings.train.workers if stage.kind == "fit" else 1)
+    workers = ProcessGroup(stage.settings.train.workers if stage.kind == "fit" else 1)
     checkpoints = Checkpoints(files, stage.key)
     started, trained = time.perf_counter(), []
 
@@ -36,7 +36,7 @@ def compute_stage(stage: Stage, files: Files, threads: int | None = None, advanc
 
     with _own_torch_state(stage.device, threads):
         bench = Workbench(stage, files)
-        state, rows = fit(bench, team, checkpoints, count) if stage.kind == "fit" else consolidate(bench)
+        state, rows = fit(bench, workers, checkpoints, count) if stage.kind == "fit" else consolidate(bench)
         manifest = Manifest(
             key=stage.key,
             state=state,
@@ -47,11 +47,11 @@ def compute_stage(stage: Stage, files: Files, threads: int | None = None, advanc
             hardware=torch.cuda.get_device_name() if stage.device == "cuda" else platform.machine(),
             threads=torch.get_num_threads(),
         )
-    if team.rank == 0:
+    if workers.rank == 0:
         manifest = publish_stage(files, manifest)
         checkpoints.discard()
-    team.wait()
-    return manifest if team.rank == 0 else find_stage(files, stage.key) or manifest
+    workers.wait()
+    return manifest if workers.rank == 0 else find_stage(files, stage.key) or manifest
 
 
 def _check_worker(stage: Stage) -> None:

@@ -14,12 +14,14 @@ from dail_core.training.batches import Batches
 from dail_core.training.checkpoints import Checkpoints
 from dail_core.training.features import run_over, stored_features
 from dail_core.training.loop import optimise
-from dail_core.training.team import Team
+from dail_core.training.process_group import ProcessGroup
 from dail_core.training.weights import save_module
 from dail_core.training.workbench import Workbench
 
 
-def fit(bench: Workbench, team: Team, checkpoints: Checkpoints, advance: Advance) -> tuple[State, dict[str, list[Row]]]:
+def fit(
+    bench: Workbench, workers: ProcessGroup, checkpoints: Checkpoints, advance: Advance
+) -> tuple[State, dict[str, list[Row]]]:
     session, method, parent = bench.session, bench.method, bench.parent
     old = bench.frozen_extractors() if method.needs_old_extractors else []
     frozen = old if method.keeps_extractors else []
@@ -36,7 +38,7 @@ def fit(bench: Workbench, team: Team, checkpoints: Checkpoints, advance: Advance
     method.start(model, features)
     method.to(bench.device)
 
-    batches = Batches(session, bench.inputs, old, method.summarise if method.needs_old_summary else None, team)
+    batches = Batches(session, bench.inputs, old, method.summarise if method.needs_old_summary else None, workers)
     epochs = optimise(model, method, batches, features, checkpoints, advance)
     model.head.end_fit()
 

@@ -20,22 +20,22 @@ def optimise(
     model: Model, method: Method, batches: Batches, features: Features, checkpoints: Checkpoints, advance: Advance
 ) -> list[Row]:
     """Trains the model in place, and returns a row for each epoch."""
-    session, team, images = batches.session, batches.team, len(batches.inputs)
+    session, workers, images = batches.session, batches.workers, len(batches.inputs)
     train = session.settings.train
-    step = Step(model, method, train, team)
-    can_replay = session.labels.is_cuda and method.replayable and team.size == 1
+    step = Step(model, method, train, workers)
+    can_replay = session.labels.is_cuda and method.replayable and workers.size == 1
     take_step = Replayed(step) if train.cuda_graphs and can_replay else step
 
     rows = checkpoints.restore(step.state())
     for epoch in range(len(rows), passes(train)):
         started = time.perf_counter()
         components = model.head.start_epoch(session, epoch, features)
-        team.follow_first([components])
+        workers.follow_first([components])
         for number, (batch, share) in enumerate(batches.epoch(epoch, components)):
             step.lr.fill_(rate := learning_rate(train, epoch, number, len(batches.sizes)))
             take_step(batch, share)
-        team.add_up(model.head.step_counts())
-        team.follow_first(model.buffers())
+        workers.add_up(model.head.step_counts())
+        workers.follow_first(model.buffers())
 
         losses = {f"loss.{name}": total / images for name, total in step.take_loss_sums().items()}
         if not math.isfinite(loss := sum(losses.values())):
@@ -46,6 +46,6 @@ def optimise(
         seconds = time.perf_counter() - started
         rows.append({"epoch": epoch + 1, "loss": loss, "lr": rate, "seconds": seconds} | losses | model.head.readings())
         advance(images)
-        if team.rank == 0 and checkpoints.is_due:
+        if workers.rank == 0 and checkpoints.is_due:
             checkpoints.save(step.state(), rows)
     return rows

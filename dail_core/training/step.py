@@ -7,12 +7,12 @@ from dail_core.methods.base import Method
 from dail_core.models.model import Model
 from dail_core.session import Batch
 from dail_core.settings.train import TrainSettings
-from dail_core.training.team import Team
+from dail_core.training.process_group import ProcessGroup
 
 
 class Step:
-    def __init__(self, model: Model, method: Method, train: TrainSettings, team: Team) -> None:
-        self.model, self.method, self.clip_norm, self.team = model, method, train.clip_norm, team
+    def __init__(self, model: Model, method: Method, train: TrainSettings, workers: ProcessGroup) -> None:
+        self.model, self.method, self.clip_norm, self.workers = model, method, train.clip_norm, workers
         self.parameters = [p for p in (*model.parameters(), *method.parameters()) if p.requires_grad]
         device = self.parameters[0].device
         self.lr = torch.zeros((), device=device)
@@ -35,7 +35,7 @@ class Step:
         losses = self.model.head.losses(output.features, batch) | self.method.losses(self.model, output, batch)
         terms = torch.stack(list(losses.values()))
         self.scaler.scale(terms.sum() * share).backward()
-        self.team.add_up([parameter.grad for parameter in self.parameters if parameter.grad is not None])
+        self.workers.add_up([parameter.grad for parameter in self.parameters if parameter.grad is not None])
         self.scaler.unscale_(self.optimiser)
         if self.clip_norm:
             nn.utils.clip_grad_norm_(self.parameters, self.clip_norm, foreach=True)
@@ -48,7 +48,7 @@ class Step:
 
     def take_loss_sums(self) -> dict[str, float]:
         """Each loss summed over the images since the last call."""
-        self.team.add_up([self._sums])
+        self.workers.add_up([self._sums])
         sums = dict(zip(self._names, self._sums.tolist(), strict=True))
         self._sums.zero_()
         return sums

@@ -16,15 +16,15 @@ from dail_core.models.architecture import Architecture
 from dail_core.models.extractor import Extractor
 from dail_core.models.frozen import Frozen
 from dail_core.parts import built_in
-from dail_core.runs.stage import Stage
 from dail_core.session import Session
 from dail_core.settings.method import MethodSettings
+from dail_core.stages.stage import Stage
 from dail_core.store.blobs import Blob
 from dail_core.store.files import Files
 from dail_core.training.exemplars import Exemplars
+from dail_core.training.feature_store import FeatureStore
 from dail_core.training.inputs import FeatureInputs, Inputs
 from dail_core.training.pretrained import pretrained_network, with_weights
-from dail_core.training.shelf import Shelf
 from dail_core.training.weights import load_module
 
 
@@ -105,7 +105,7 @@ class Workbench:
         inputs = Inputs(parts, ids, self.architecture, self.device, self.dtype)
         if not self.architecture.top:
             return inputs
-        features = Shelf(self.files, self.architecture, self.device).features(ids, self.images)
+        features = FeatureStore(self.files, self.architecture, self.device).features(ids, self.images)
         return FeatureInputs(inputs, torch.from_numpy(features), self.architecture.exemplar_size)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.cluster.hierarchy import linkage
 
+from dail_core.config import PRESETS, resolve
 from dail_core.hashing import digest
-from dail_core.settings import PRESETS, resolve
 from dail_core.settings.run import FIELDS
 from dail_core.store.files import Files
 from dail_core.store.records import write_record

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import torch
 from PIL import Image
 
+from dail_core.config import resolve
 from dail_core.session import Batch, Session
-from dail_core.settings import resolve
 from dail_core.store.reader import Results
 
 METHODS = ("replay", "ucir", "podnet", "geodl", "der", "meta_dr")

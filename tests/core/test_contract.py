@@ -2,11 +2,11 @@
 
 import pytest
 
+from dail_core.config import PRESETS, resolve
 from dail_core.progress import unwatched
-from dail_core.runs.backend import Backend
 from dail_core.runs.plan import plan_run
 from dail_core.runs.walk import compute_here, walk_to_end
-from dail_core.settings import PRESETS, resolve
+from dail_core.stages.backend import Backend
 from dail_core.store.files import Files
 from dail_core.store.reader import Results
 from dail_core.training import checkpoints, features

@@ -8,10 +8,10 @@ from torchvision.transforms import functional as TF
 
 import dail
 from benchmarks.plain import PlainRun
+from dail_core.config import PRESETS, resolve
 from dail_core.models import networks
 from dail_core.models.frozen import Frozen
-from dail_core.runs.backend import Backend
-from dail_core.settings import PRESETS, resolve
+from dail_core.stages.backend import Backend
 from dail_core.store.blobs import read_blob
 from dail_core.training import augment, batches, features, inputs
 from tests.core.sessions import stored

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import dail
-from dail_core.runs.backend import Backend
+from dail_core.config import PRESETS, load_layer, parse_flag, resolve
 from dail_core.runs.plan import plan_run
-from dail_core.settings import PRESETS, load_layer, parse_flag, resolve
+from dail_core.stages.backend import Backend
 from dail_core.store.files import Files
 from dail_core.store.stages import find_stage
 from tests.support import TINY

@@ -10,10 +10,10 @@ from PIL import Image
 from safetensors.torch import load
 
 import dail
+from dail_core.config import PRESETS, resolve
 from dail_core.models.pretrained import Recipe, TimmNetwork
-from dail_core.settings import PRESETS, resolve
 from dail_core.store.blobs import Blob, read_blob
-from dail_core.training import shelf
+from dail_core.training import feature_store
 from tests.core.pictures import QUICK, two_domains
 
 NAME = "resnet18.a1_in1k"
@@ -37,7 +37,7 @@ def first(run, tmp_path_factory):
 @pytest.mark.parametrize("method", ["replay", "ucir", "podnet", "geodl", "der"])
 def test_later_runs_share_the_features_and_never_build_the_network(run, first, method, mixture, monkeypatch):
     monkeypatch.delattr(timm, "create_model")
-    shelf._read_so_far.cache_clear()
+    feature_store._read_so_far.cache_clear()
     result = run(first[0], FROZEN | {"method.name": method, "mixture.enabled": mixture, "seed": 2})
     assert result.trained_images > 0
     assert result.final_accuracy > 80

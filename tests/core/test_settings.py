@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from dail_core.config import PRESETS, load_layer, parse_flag, resolve
 from dail_core.errors import BadInput
-from dail_core.runs.backend import Backend
 from dail_core.runs.plan import plan_run
-from dail_core.settings import PRESETS, load_layer, parse_flag, resolve
+from dail_core.stages.backend import Backend
 from tests.support import TINY
 
 

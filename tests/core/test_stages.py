@@ -9,7 +9,7 @@ import torch
 import dail
 from dail_core.code import source_digest
 from dail_core.errors import BadInput
-from dail_core.runs import stage
+from dail_core.stages import stage
 from dail_core.store.files import Files
 from dail_core.store.packing import merge, pack
 from dail_core.store.records import write_record

@@ -8,10 +8,10 @@ from moto.server import ThreadedMotoServer
 from pyarrow import fs
 
 import dail
-from dail_core.runs.backend import Backend
+from dail_core.config import load_layer, resolve
 from dail_core.runs.plan import plan_run
 from dail_core.runs.walk import compute_here, walk
-from dail_core.settings import load_layer, resolve
+from dail_core.stages.backend import Backend
 from dail_core.store.clean import clean
 from dail_core.store.files import Files
 from dail_core.training.compute import compute_stage

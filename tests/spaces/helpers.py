@@ -1,15 +1,15 @@
 """Sweeps over stages that are made up, for tests of what is decided rather than of what is learnt."""
 
 from dail_core.hashing import digest
-from dail_core.runs.backend import Backend
 from dail_core.runs.walk import walk_or_fail
+from dail_core.stages.backend import Backend
 from dail_core.store.blobs import write_blob
 from dail_core.store.files import Files
 from dail_core.store.stages import Manifest, publish_stage
 from dail_core.store.state import State
 from tests.support import TINY
 from tune_spaces.files import load_space
-from tune_spaces.sweep import Sweep
+from tune_spaces.sweep import SweepPlan
 
 
 def tiny(**tables):
@@ -30,12 +30,12 @@ def scripted_sweep(space, store, score, **options):
         manifest = Manifest(stage.key, State((blob,), blob, None, (), (), {}), rows, 1, 1.0, 0.0, "none", 1)
         return publish_stage(files, manifest), True
 
-    def work(agenda):
-        while job := agenda.ask():
+    def work(job_queue):
+        while job := job_queue.ask():
             results = walk_or_fail(job.run, files, compute)
-            while agenda.tell(job, next(results)):
+            while job_queue.tell(job, next(results)):
                 pass
             results.close()
 
-    sweep = Sweep(load_space(space, **options), Backend.detect("cpu"))
+    sweep = SweepPlan(load_space(space, **options), Backend.detect("cpu"))
     return sweep.carry_out(files, work, lambda: None), computed

@@ -8,8 +8,8 @@ import optuna_dashboard
 import pytest
 
 import dail
+from dail_core.config import load_layer, resolve
 from dail_core.errors import Diverged
-from dail_core.settings import load_layer, resolve
 from tests.spaces.helpers import scripted_sweep, tiny
 from tune_spaces.dashboard import export_studies
 

@@ -18,7 +18,7 @@ from dail.cli import main
 from dail_core.store.clean import clean
 from tests.spaces.helpers import scripted_sweep, tiny
 from tests.support import TINY, as_flags
-from tune_spaces.agenda import Agenda
+from tune_spaces.job_queue import JobQueue
 
 SESSIONS = 4
 
@@ -83,12 +83,12 @@ def test_a_loss_that_is_not_finite_fails_its_run_alone_and_status_gives_the_caus
 
 
 def test_ctrl_c_between_two_sessions_leaves_a_run_that_clean_spares(tmp_path, monkeypatch):
-    def interrupt_after_two(agenda, job, result):
+    def interrupt_after_two(job_queue, job, result):
         if len(result.accuracy) == 2:
             raise KeyboardInterrupt
         return True
 
-    monkeypatch.setattr(Agenda, "_is_promising", interrupt_after_two)
+    monkeypatch.setattr(JobQueue, "_is_promising", interrupt_after_two)
     with pytest.raises(KeyboardInterrupt):
         sweep(tiny(grid={"mixture.delta": [0.4]}), tmp_path)
     assert dail.load(tmp_path).runs["status"].to_pylist() == ["interrupted"]

@@ -2,8 +2,8 @@ import zipfile
 
 import pytest
 
+from dail_core.config import load_layer, resolve
 from dail_core.errors import BadInput
-from dail_core.settings import load_layer, resolve
 from tests.core.data.helpers import content, expected, make_folders, stream_of
 
 

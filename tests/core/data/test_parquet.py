@@ -4,10 +4,10 @@ from collections import Counter
 import pyarrow.parquet as pq
 import pytest
 
+from dail_core.config import PRESETS, resolve
 from dail_core.data.check import check_data
 from dail_core.data.stream import open_stream
 from dail_core.errors import BadInput
-from dail_core.settings import PRESETS, resolve
 from dail_core.settings.data import DataSettings
 from tests.core.data.helpers import content, noise, stream_of, write_parquet
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dail_core.config import PRESETS, resolve
 from dail_core.data.split_files import split_as_csv
 from dail_core.data.splits import make_split
 from dail_core.errors import BadInput
-from dail_core.settings import PRESETS, resolve
 from dail_core.settings.data import DataSettings
 from tests.core.data.helpers import make_folders, pairs_of, stream_of
 

@@ -8,21 +8,22 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from dail_core.config import resolve
 from dail_core.data.cache import cache_folder
 from dail_core.data.formats import BENCHMARKS
 from dail_core.data.images import NO_DOMAIN, ImageSet, Integers, Pair
-from dail_core.data.stream import Session, Stream, open_stream
+from dail_core.data.stream import SessionImages, Stream, open_stream
 from dail_core.errors import BadInput, DailError
-from dail_core.runs.backend import Backend
-from dail_core.runs.plan import Earlier, Run
-from dail_core.runs.stage import OpenSource
-from dail_core.settings import Flat, Settings, resolve
+from dail_core.inference.checks import own_backbone, stored_state
+from dail_core.runs.plan import Earlier, RunPlan
+from dail_core.settings import Flat, Settings
 from dail_core.settings.data import DataSettings
 from dail_core.settings.run import FIELDS, PLACES, is_option
+from dail_core.stages.backend import Backend
+from dail_core.stages.stage import OpenSource
 from dail_core.store.reader import Results
 from dail_core.store.schema import RUN_TABLES
 from dail_core.store.stages import Row
-from dail_core.trained.checks import own_backbone, stored_state
 
 _ONE_SESSION: Flat = {"split": "ND", "sessions": 1, "domain_order": None, "first_classes": None}
 _OF_THE_OLD_SOURCE = ("data.class_column", "data.domain_column", "data.session_column", "data.max_classes")
@@ -30,7 +31,7 @@ _BUILT_INTO_THE_MODEL = ("model.", "method.name", "mixture.enabled", "data.image
 _IMAGES_AT_ONCE = 1024
 
 
-def plan_sequel(results: Results, run_id: str, given: Flat, backend: Backend) -> Run:
+def plan_continuation(results: Results, run_id: str, given: Flat, backend: Backend) -> RunPlan:
     """`given` holds data.source, and whatever else differs from the finished run's settings."""
     row, state = results.run(run_id), stored_state(results, run_id)
     own_backbone(results.files, state, given.get("model.file"))
@@ -45,7 +46,7 @@ def plan_sequel(results: Results, run_id: str, given: Flat, backend: Backend) ->
     images, session = _joined(new.images, session, old)
     absent = tested - set(images.rows_by_pair(np.isin(np.arange(len(images.ids)), session.holdout)))
     source = OpenSource(settings.data, settings.evaluate, 0, images, session)
-    return Run(settings, backend, new, Earlier(row, state, rows, len(absent), source))
+    return RunPlan(settings, backend, new, Earlier(row, state, rows, len(absent), source))
 
 
 def _settings(row: Row, given: Flat) -> Settings:
@@ -128,7 +129,7 @@ class _Rows:
     rows: Integers
 
 
-def _joined(new: ImageSet, session: Session, old: Sequence[_Rows]) -> tuple[ImageSet, Session]:
+def _joined(new: ImageSet, session: SessionImages, old: Sequence[_Rows]) -> tuple[ImageSet, SessionImages]:
     """One image set of the session's own images and the old held-out ones, none of which is there twice."""
     parts = [_Rows(new, session.train), _Rows(new, session.holdout)]
     for part in old:
@@ -151,4 +152,4 @@ def _joined(new: ImageSet, session: Session, old: Sequence[_Rows]) -> tuple[Imag
     domain_names, domains = names_and_places("domain_names", "domains")
     train, held = np.split(np.arange(len(ids)), [len(session.train)])
     images = ImageSet(pixels, ids, labels, domains, np.arange(len(ids)) >= len(train), classes, domain_names)
-    return images, Session(session.pairs, train, held, images.digest_of(train), images.digest_of(held))
+    return images, SessionImages(session.pairs, train, held, images.digest_of(train), images.digest_of(held))

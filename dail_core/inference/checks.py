@@ -1,8 +1,8 @@
 """What must hold before a stored model is used."""
 
 from dail_core import plugins
+from dail_core.config.own_parts import read_source
 from dail_core.errors import BadInput
-from dail_core.settings.own_parts import read_source
 from dail_core.settings.pluggable import Plugin
 from dail_core.store.files import Files
 from dail_core.store.reader import Results

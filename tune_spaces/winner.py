@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from statistics import fmean
 
 from dail_core.settings import Flat, Settings
-from tune_spaces.agenda import Grid, Member, Planner
-from tune_spaces.ledger import Ledger
+from tune_spaces.job_queue import Grid, Member, Planner
 from tune_spaces.space import Space
+from tune_spaces.sweep_record import SweepRecord
 
 
 @dataclass(frozen=True)
@@ -33,22 +33,22 @@ class Best:
         return asdict(self)
 
 
-def retraining(ledger: Ledger, space: Space, winner: Member, first_number: int, plan: Planner) -> Grid:
+def retraining(record: SweepRecord, space: Space, winner: Member, first_number: int, plan: Planner) -> Grid:
     on_test = replace(space, base=space.base | {"evaluate": "test"})
     base = space.base_settings.flat()
     roles = {"winner": winner.point.params, "base": {name: base[name] for name in space.axes}}
     points = [(role, on_test.point(params, seed)) for role, params in roles.items() for seed in space.seeds]
-    ledger.put([], drop=[number for number in ledger.trials if number >= first_number + len(points)])
-    return Grid(ledger, {first_number + n: (role, it, plan(it.settings)) for n, (role, it) in enumerate(points)})
+    record.put([], drop=[number for number in record.trials if number >= first_number + len(points)])
+    return Grid(record, {first_number + n: (role, it, plan(it.settings)) for n, (role, it) in enumerate(points)})
 
 
-def judge(ledger: Ledger, space: Space, front: list[Member], retrained: list[Member]) -> Best:
+def judge(record: SweepRecord, space: Space, front: list[Member], retrained: list[Member]) -> Best:
     """Compares the retrained runs, and writes the winner into the store as a run file."""
     winner = front[0]
     settings = next(member.point.settings for member in retrained if member.role == "winner")
     settings = settings.model_copy(update={"seed": space.seeds[0]})
-    name = f"winners/{ledger.id}.toml"
-    ledger.files.write(name, _run_file(settings).encode())
+    name = f"winners/{record.id}.toml"
+    record.files.write(name, _run_file(settings).encode())
 
     scores = {(it.role, it.point.settings.seed): it.result.average_accuracy for it in retrained}
     both = ((scores["winner", seed], scores["base", seed]) for seed in space.seeds)
@@ -59,8 +59,8 @@ def judge(ledger: Ledger, space: Space, front: list[Member], retrained: list[Mem
         run_id=winner.result.run_id,
         params=winner.point.params,
         settings=settings.effective(),
-        validation_accuracy=ledger.trials[winner.trial]["values"][0],
-        run_file=ledger.files.path(name),
+        validation_accuracy=record.trials[winner.trial]["values"][0],
+        run_file=record.files.path(name),
         pareto=[member.trial for member in front],
         winner_test_accuracy=[ours for ours, _ in pairs],
         base_test_accuracy=[base for _, base in pairs],

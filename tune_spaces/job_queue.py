@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from dail_core.data.stream import Stream, open_stream
-from dail_core.runs.backend import Backend
-from dail_core.runs.plan import Run, plan_on
+from dail_core.runs.plan import RunPlan, plan_on
 from dail_core.runs.walk import RunResult, stored_result
 from dail_core.settings import Settings
+from dail_core.stages.backend import Backend
 from dail_core.store.stages import Row
 from tune_spaces.forecast import Forecast, forecast
-from tune_spaces.ledger import Ledger
-from tune_spaces.space import Point
+from tune_spaces.space import SweepPoint
+from tune_spaces.sweep_record import SweepRecord
 
 
 class Planner:
@@ -24,7 +24,7 @@ class Planner:
         self.backend = backend
         self._streams: dict[tuple[object, str], Stream] = {}
 
-    def __call__(self, settings: Settings) -> Run:
+    def __call__(self, settings: Settings) -> RunPlan:
         data = settings.data, settings.evaluate
         if data not in self._streams:
             self._streams[data] = open_stream(*data)
@@ -34,7 +34,7 @@ class Planner:
 @dataclass(frozen=True)
 class Job:
     trial: int
-    run: Run
+    run: RunPlan
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Member:
 
     trial: int
     role: str
-    point: Point
+    point: SweepPoint
     result: RunResult
 
     def to_json(self) -> dict[str, object]:
@@ -51,9 +51,9 @@ class Member:
         return self.result.to_json() | place | {"settings": self.point.settings.effective()}
 
 
-class Agenda(ABC):
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
+class JobQueue(ABC):
+    def __init__(self, record: SweepRecord) -> None:
+        self.record = record
         self.members: list[Member] = []
         self.on_end: Callable[[Job, RunResult], None] = lambda job, result: None
 
@@ -86,12 +86,12 @@ class Agenda(ABC):
     def _end(self, job: Job, result: RunResult) -> None: ...
 
 
-class Grid(Agenda):
+class Grid(JobQueue):
     """A fixed list of points. Those that are one run are trained once."""
 
-    def __init__(self, ledger: Ledger, points: Mapping[int, tuple[str, Point, Run]]) -> None:
+    def __init__(self, record: SweepRecord, points: Mapping[int, tuple[str, SweepPoint, RunPlan]]) -> None:
         """`points` holds each trial's role, point and run under its number."""
-        super().__init__(ledger)
+        super().__init__(record)
         self._points = points
         self._trials_of: dict[str, list[int]] = defaultdict(list)
         for trial, (_, _, run) in points.items():
@@ -100,31 +100,31 @@ class Grid(Agenda):
         self._waiting: deque[Job] = deque()
         rows = {trial: trial_row(trial, role, point, run.id) for trial, (role, point, run) in points.items()}
         jobs = [Job(first, points[first][2]) for first, *_ in self._trials_of.values()]
-        stored = ledger.files.for_each(lambda job: stored_result(job.run, ledger.files), jobs)
+        stored = record.files.for_each(lambda job: stored_result(job.run, record.files), jobs)
         for job, result in zip(jobs, stored, strict=True):
             if result:
                 for row in self._admit(job, result):
                     rows[row["trial"]] |= row
             else:
                 self._waiting.append(job)
-        ledger.put(rows.values())
+        record.put(rows.values())
 
     @property
     def jobs_left(self) -> int:
         return len(self._waiting)
 
     def foresee(self) -> Forecast:
-        return forecast((job.run for job in self._waiting), self.ledger.files)
+        return forecast((job.run for job in self._waiting), self.record.files)
 
     def ask(self) -> Job | None:
         if not self._waiting:
             return None
         job = self._waiting.popleft()
-        self.ledger.put({"trial": trial, "status": "running"} for trial in self._trials_of[job.run.id])
+        self.record.put({"trial": trial, "status": "running"} for trial in self._trials_of[job.run.id])
         return job
 
     def _end(self, job: Job, result: RunResult) -> None:
-        self.ledger.put(self._admit(job, result))
+        self.record.put(self._admit(job, result))
 
     def _admit(self, job: Job, result: RunResult) -> list[Row]:
         trials = self._trials_of[job.run.id]
@@ -135,7 +135,7 @@ class Grid(Agenda):
         return [{"trial": trial, "status": result.status, "error": result.error} for trial in trials]
 
 
-def trial_row(trial: int, role: str, point: Point, run_id: str) -> Row:
+def trial_row(trial: int, role: str, point: SweepPoint, run_id: str) -> Row:
     return {
         "trial": trial,
         "run_id": run_id,

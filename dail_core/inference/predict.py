@@ -16,7 +16,7 @@ from dail_core.data.listing import Entry, Listing
 from dail_core.data.paths import files_below
 from dail_core.data.progress import progress_bar
 from dail_core.errors import BadInput
-from dail_core.trained.classifier import Classifier
+from dail_core.inference.classifier import Classifier
 
 _IMAGES_AT_ONCE = {"cpu": 16, "cuda": 128}
 

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from dail_core.code import code_digest
 from dail_core.data.images import ImageSet
-from dail_core.data.stream import Session, open_stream
+from dail_core.data.stream import SessionImages, open_stream
 from dail_core.hashing import digest
 from dail_core.plugins import plugin_digest
 from dail_core.settings import Settings, StageKind
@@ -46,7 +46,7 @@ class Source:
     position: int
     """The session's index in the stream."""
 
-    def open(self) -> tuple[ImageSet, Session]:
+    def open(self) -> tuple[ImageSet, SessionImages]:
         stream = open_stream(self.settings, self.evaluate)
         return stream.images, stream.sessions[self.position]
 
@@ -56,9 +56,9 @@ class OpenSource(Source):
     """Images that were put together in this process, which must therefore compute the stage itself."""
 
     images: ImageSet
-    session: Session
+    session: SessionImages
 
-    def open(self) -> tuple[ImageSet, Session]:
+    def open(self) -> tuple[ImageSet, SessionImages]:
         return self.images, self.session
 
 

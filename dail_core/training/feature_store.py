@@ -41,7 +41,7 @@ def _read_so_far(store: str, folder: str) -> _Read:
     return _Read()
 
 
-class Shelf:
+class FeatureStore:
     """Files of image ids and their features, each named after its content."""
 
     def __init__(self, files: Files, architecture: Architecture, device: torch.device) -> None:

@@ -3,10 +3,10 @@
 import torch
 from torch import distributed as dist
 
+from dail_core.config import PRESETS, resolve
 from dail_core.heads.mixture import MixtureHead
-from dail_core.runs.backend import Backend
 from dail_core.runs.plan import plan_run
-from dail_core.settings import PRESETS, resolve
+from dail_core.stages.backend import Backend
 from dail_core.store.files import Files
 from dail_core.training.compute import compute_stage
 from tests.support import TINY

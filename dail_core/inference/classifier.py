@@ -6,12 +6,12 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from dail_core.inference.checks import own_backbone, stored_state
 from dail_core.models.architecture import Architecture
 from dail_core.settings.pluggable import Plugin
 from dail_core.store.files import Files
 from dail_core.store.reader import Results
 from dail_core.store.state import State
-from dail_core.trained.checks import own_backbone, stored_state
 from dail_core.training.augment import as_floats
 from dail_core.training.pretrained import pretrained_network
 from dail_core.training.weights import load_module

@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from dail_core.config.own_parts import with_own_parts
+from dail_core.config.pretrained import for_pretrained
 from dail_core.errors import BadInput
-from dail_core.settings.own_parts import with_own_parts
-from dail_core.settings.pretrained import for_pretrained
 from dail_core.settings.run import FIELDS, Flat, Settings, flatten, is_option, marks
 from dail_core.settings.section import MayBePath
 from dail_core.settings.values import FlagText, explain, from_text, plain

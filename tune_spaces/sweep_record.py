@@ -19,7 +19,7 @@ TRIALS_IN_A_RECORD = 32
 HEARTBEAT_SECONDS = 60
 
 
-class Ledger:
+class SweepRecord:
     def __init__(self, files: Files, space: Space, sweep_id: str, planned: int) -> None:
         self.files, self.id = files, sweep_id
         self.trials = {row["trial"]: row for row in read_trials(files, self.id)}

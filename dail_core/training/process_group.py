@@ -7,7 +7,7 @@ from torch import Tensor
 from torch import distributed as dist
 
 
-class Team:
+class ProcessGroup:
     def __init__(self, size: int) -> None:
         if size > 1 and not (dist.is_initialized() and dist.get_world_size() == size):
             raise RuntimeError(f"train.workers = {size} needs a process group of that size.")

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from dail_core.errors import BadInput, DailError
-from dail_core.trained.classifier import Classifier
+from dail_core.inference.classifier import Classifier
 
 FACTS = "model.json"
 LARGEST_BATCH = 1024

@@ -5,10 +5,10 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from dail_core.config.presets import PRESETS
+from dail_core.config.resolve import anchor_paths
 from dail_core.data.paths import read_text, written_path
 from dail_core.errors import BadInput
-from dail_core.settings.presets import PRESETS
-from dail_core.settings.resolve import anchor_paths
 from dail_core.settings.run import Flat
 
 
