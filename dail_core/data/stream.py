@@ -33,6 +33,8 @@ class SessionImages:
 class Stream:
     images: ImageSet
     sessions: tuple[SessionImages, ...]
+    notes: tuple[str, ...] = ()
+    """What a reader of the run's figures should know about its images."""
 
 
 def open_stream(settings: DataSettings, evaluate: str) -> Stream:
@@ -77,7 +79,7 @@ def plan_stream(decoded: Decoded, settings: DataSettings, evaluate: str, listed:
         held = np.sort(np.concatenate(list(seen.values())))
         distinct = tuple(dict.fromkeys(pairs))
         sessions.append(SessionImages(distinct, incoming, held, images.digest_of(incoming), images.digest_of(held)))
-    return Stream(images, tuple(sessions))
+    return Stream(images, tuple(sessions), tuple(decoded.notes))
 
 
 def _choose_split(

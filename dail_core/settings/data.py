@@ -66,5 +66,5 @@ class DataSettings(Section):
     resize: Annotated[Resize, EVERY_STAGE] = "stretch"
     """How an image becomes a square: stretched whole, or its central square cropped, as timm's models expect."""
 
-    augment: Annotated[Literal["cifar", "domainnet", "none"], EVERY_STAGE] = "none"
-    """Appendix A's augmentation and normalisation: crop, flip and brightness (cifar), or resized crop and flip."""
+    augment: Annotated[str, Field(min_length=1), EVERY_STAGE] = "none"
+    """cifar, domainnet, none, shift_flip, or a class of your own."""
