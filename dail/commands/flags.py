@@ -45,6 +45,12 @@ def add_hardware_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=positive, help="CPU threads of a worker; CPU results depend on this number")
 
 
+def add_retrain_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--retrain-missing", action="store_true", help="train finished runs again if their model is missing or damaged"
+    )
+
+
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} should be a whole number, 1 or more")

@@ -5,12 +5,12 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from dail_core.errors import DailError, DamagedFile
+from dail_core.errors import DailError, DamagedFile, StoreFailed, without_credentials
 from dail_core.progress import Advance, unwatched
 from dail_core.runs.plan import RunPlan
-from dail_core.runs.record import RunRecord, Status, finished_sessions
+from dail_core.runs.record import RunRecord, Status, finished_record, total
 from dail_core.stages.stage import Stage
-from dail_core.store.files import Files, Unwritable
+from dail_core.store.files import Files, ReadOnlyFiles
 from dail_core.store.stages import Manifest, Row, find_stage
 
 Compute = Callable[[Stage], tuple[Manifest, bool]]
@@ -29,6 +29,10 @@ class RunResult:
     seconds: float = 0.0
     """What all its stages took, whoever computed them."""
     error: str | None = None
+    flops: float | None = None
+    """Of all its stages, if each of them counted."""
+    notes: list[str] = field(default_factory=list)
+    """What there is to know about its images and its training."""
 
     @property
     def average_accuracy(self) -> float | None:
@@ -41,17 +45,20 @@ class RunResult:
     def to_json(self) -> dict[str, object]:
         return vars(self) | {"average_accuracy": self.average_accuracy, "final_accuracy": self.final_accuracy}
 
-    def take(self, sessions: Sequence[Row]) -> None:
+    def take(self, sessions: Sequence[Row], notes: Sequence[str]) -> None:
         self.accuracy = [session["accuracy"] for session in sessions]
         self.seconds = sum(session["seconds"] for session in sessions)
+        self.flops = total(session.get("flops") for session in sessions)
+        self.notes = list(notes)
 
 
-def stored_result(run: RunPlan, files: Files) -> RunResult | None:
+def stored_result(run: RunPlan, files: ReadOnlyFiles) -> RunResult | None:
     """The result of a run that the store holds finished."""
-    if not (sessions := finished_sessions(run, files)):
+    if not (found := finished_record(files, run.id)):
         return None
+    row, sessions = found
     result = RunResult(run.id, "finished")
-    result.take(sessions)
+    result.take(sessions, row.get("notes") or ())
     return result
 
 
@@ -87,24 +94,28 @@ def walk(run: RunPlan, files: Files, compute: Compute) -> Generator[RunResult, N
                 fit = obtain(run.stage("fit", session, record.last.state if record.last else run.first_parent))
                 record.add_session(fit, obtain(run.stage("consolidate", session, fit.state)))
             except DamagedFile as error:
-                # Reading a damaged blob removes it, so walking again from the start recomputes what it held.
+                # Training sets a damaged blob aside, so walking again from the start recomputes what it held.
                 if str(error) in damaged:
                     raise
                 damaged.add(str(error))
                 record = RunRecord(run, files)
             if len(result.accuracy) < len(record.sessions) < planned:
-                result.take(record.sessions)
+                result.take(record.sessions, record.notes)
                 yield result
     except BaseException as stop:
+        if isinstance(stop, KeyboardInterrupt):
+            files.stop_waiting()
         # A store that cannot be written must not hide why the run stopped.
         with contextlib.suppress(DailError):
-            if isinstance(stop, Exception):
+            if isinstance(stop, StoreFailed):
+                record.write("interrupted", describe(stop))
+            elif isinstance(stop, Exception):
                 record.write("failed", describe(stop))
             else:
                 record.write("pruned" if isinstance(stop, GeneratorExit) else "interrupted")
         raise
     record.write("finished")
-    result.take(record.sessions)
+    result.take(record.sessions, record.notes)
     result.status = "finished"
     yield result
 
@@ -116,14 +127,14 @@ def walk_or_fail(run: RunPlan, files: Files, compute: Compute) -> Generator[RunR
         with contextlib.closing(walk(run, files, compute)) as results:
             for result in results:
                 yield result
-    except Unwritable:
+    except StoreFailed:
         raise
     except Exception as error:
         yield replace(result, status="failed", error=describe(error))
 
 
 def describe(error: BaseException) -> str:
-    return str(error) if isinstance(error, DailError) else f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, DailError) else without_credentials(f"{type(error).__name__}: {error}")
 
 
 def compute_here(files: Files, threads: int | None = None, advance: Advance = unwatched) -> Compute:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from dail_core.errors import DamagedFile
 from dail_core.hashing import digest_bytes
-from dail_core.store.files import Files
+from dail_core.store.files import Files, ReadOnlyFiles
+
+HOW_TO_RETRAIN = "Restore it from a copy, or repeat the command that trained it with --retrain-missing."
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class Blob:
     def name(self) -> str:
         return f"blobs/{self.digest}.safetensors"
 
-    def is_in(self, files: Files) -> bool:
+    def is_in(self, files: ReadOnlyFiles) -> bool:
         return files.size(self.name) == self.size
 
 
@@ -27,13 +29,11 @@ def write_blob(files: Files, content: bytes) -> Blob:
     return blob
 
 
-def read_blob(files: Files, blob: Blob) -> bytes:
-    try:
-        content = files.read(blob.name)
-    except FileNotFoundError:
-        raise DamagedFile(f"{files.path(blob.name)} is missing. Run its command again to recompute it.") from None
-    if digest_bytes(content) != blob.digest:
-        # With the file gone, the stages that need it count as not done.
-        files.delete(blob.name)
-        raise DamagedFile(f"{files.path(blob.name)} was damaged. Run its command again to recompute it.")
-    return content
+def read_blob(files: ReadOnlyFiles, blob: Blob) -> bytes:
+    if (content := files.read_intact(blob.name)) is not None:
+        return content
+    problem = "missing" if files.size(blob.name) is None else "damaged"
+    if isinstance(files, Files):
+        # Training can compute it again: with the file gone, the stages that need it count as not done.
+        files.set_aside(blob.name)
+    raise DamagedFile(f"{files.path(blob.name)} is {problem}. {HOW_TO_RETRAIN}")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dail_core.store.blobs import Blob
-from dail_core.store.files import Location, time_of
+from dail_core.store.files import Files, Location, time_of
 from dail_core.store.reader import Results
 from dail_core.store.stages import find_stage, read_manifests
 from dail_core.store.state import State
@@ -21,6 +21,7 @@ def clean(store: Location, *, dry_run: bool = False) -> Cleaned:
     """Only deletes what an ended run's record names, so work in progress is out of its reach."""
     results = Results(store)
     files, spare_since = results.files, _spare_stages(results)
+    delete = (lambda name: None) if dry_run else Files(files.location).delete
 
     def is_spare(name: str) -> bool:
         """What is newer than the runs that name its stage was computed again, by a run that needs it."""
@@ -29,10 +30,9 @@ def clean(store: Location, *, dry_run: bool = False) -> Cleaned:
 
     manifests = {name: size for name, size in files.sizes("stages").items() if is_spare(name)}
     candidates = _blobs_of(results, set(map(_key, manifests)))
-    if not dry_run:
-        # Manifests go first, and what is needed is looked up afterwards: a run may have just taken a stage up.
-        for name in manifests:
-            files.delete(f"stages/{name}")
+    # Manifests go first, and what is needed is looked up afterwards: a run may have just taken a stage up.
+    for name in manifests:
+        delete(f"stages/{name}")
 
     results = Results(store)
     kept = {_key(name) for name in files.sizes("stages") if name not in manifests}
@@ -42,9 +42,8 @@ def clean(store: Location, *, dry_run: bool = False) -> Cleaned:
     for name, size in files.sizes("checkpoints").items():
         if is_spare(name) or find_stage(files, _key(name)):
             doomed[f"checkpoints/{name}"] = size
-    if not dry_run:
-        for name in doomed:
-            files.delete(name)
+    for name in doomed:
+        delete(name)
     return Cleaned(len(set(map(_key, manifests))), sum(manifests.values()) + sum(doomed.values()))
 
 

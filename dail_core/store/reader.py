@@ -13,9 +13,10 @@ import pyarrow as pa
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from dail_core.errors import BadInput, DamagedFile
+from dail_core.errors import BadInput
+from dail_core.progress import say
 from dail_core.store.blobs import read_blob
-from dail_core.store.files import Files, Location
+from dail_core.store.files import Files, Location, ReadOnlyFiles
 from dail_core.store.records import owner_of, read_files, read_heads, versions
 from dail_core.store.schema import RUN_TABLES, make_table
 from dail_core.store.state import State
@@ -28,7 +29,13 @@ class Results:
     """Each table is read when it is first used, and does not change afterwards."""
 
     def __init__(self, store: Location) -> None:
-        self.files = Files(store)
+        self.files: ReadOnlyFiles = Files(store)
+        self._absent: set[str] = set()
+
+    @property
+    def absent(self) -> list[str]:
+        """A sentence for each missing or damaged file that was needed so far. Its rows are left out of the tables."""
+        return sorted(self._absent)
 
     def __repr__(self) -> str:
         return f"<dail results at {self.files.location}: {len(self.runs)} runs>"
@@ -40,7 +47,21 @@ class Results:
         # The few that were damaged, or replaced meanwhile.
         for run_id in versions(self.files, "runs").keys() - set(map(owner_of, found)):
             found |= read_heads(self.files, "runs", run_id)
-        return dict(sorted(found.items()))
+        return self._noting_lost("runs", dict(sorted(found.items())))
+
+    def _noting_lost(self, head: str, found: dict[str, pa.Table]) -> dict[str, pa.Table]:
+        owners = set(map(owner_of, found))
+        for owner, names in versions(self.files, head).items():
+            # An owner may also have appeared since the others were read.
+            if owner not in owners and not read_heads(self.files, head, owner):
+                self._note_absent(head, names[0])
+        return found
+
+    def _note_absent(self, table: str, file: str) -> None:
+        note = f"tables/{table}/{file} is missing or damaged. Repeat the command that made it to restore its rows."
+        if note not in self._absent:
+            self._absent.add(note)
+            say(f"{self.files}: {note}")
 
     def _read_side_by_side(self, table: str, names: Sequence[str]) -> dict[str, pa.Table]:
         """Decoding leaves the interpreter free. One share for each thread: a task for each file costs what it saves."""
@@ -55,11 +76,11 @@ class Results:
 
     @cached_property
     def sweeps(self) -> pa.Table:
-        return _join("sweeps", read_heads(self.files, "sweeps").values())
+        return _join("sweeps", self._noting_lost("sweeps", read_heads(self.files, "sweeps")).values())
 
     @cached_property
     def trials(self) -> pa.Table:
-        return _join("trials", read_heads(self.files, "trials").values())
+        return _join("trials", self._noting_lost("trials", read_heads(self.files, "trials")).values())
 
     @cached_property
     def sessions(self) -> pa.Table:
@@ -108,10 +129,8 @@ class Results:
             tried |= untried
             for rows in read_files(self.files, table, untried).values():
                 return rows.filter(pa.array(rows["session"].to_numpy() <= done, pa.bool_()))
-        raise DamagedFile(
-            f"{self.files.path(f'tables/{table}/{file}')} is missing or damaged. "
-            "Run the command that made this run again to restore it."
-        )
+        self._note_absent(table, file)
+        return make_table(table, [])
 
     def run(self, run_id: str) -> dict[str, Any]:
         """The row of `runs` whose id starts with the given text."""

@@ -6,12 +6,14 @@ are older versions deleted. The greatest name whose head is readable is the curr
 one folder for each run, finds a run's versions without listing every run's.
 """
 
+import contextlib
 from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from dail_core.store.files import Files, unique_name
+from dail_core.errors import DamagedFile
+from dail_core.store import parquet
+from dail_core.store.files import Files, ReadOnlyFiles, unique_name
 from dail_core.store.schema import RUN_TABLES
 
 
@@ -35,9 +37,7 @@ def write_record(
     index_record(files, head, name)
     for table in (*tables_under(head), head):
         if table in tables:
-            sink = pa.BufferOutputStream()
-            pq.write_table(tables[table], sink, compression="zstd", write_statistics=False, write_page_checksum=True)
-            files.write(f"tables/{table}/{name}", sink.getvalue().to_pybytes())
+            files.write(f"tables/{table}/{name}", parquet.encode(tables[table]))
     for older in replaces:
         if older < name:
             delete_record(files, head, older)
@@ -57,12 +57,12 @@ def index_record(files: Files, head: str, name: str) -> None:
         files.write(f"index/{owner_of(name)}/{name}", b"")
 
 
-def run_versions(files: Files, run_id: str) -> list[str]:
+def run_versions(files: ReadOnlyFiles, run_id: str) -> list[str]:
     """The versions of one run, whole or not, the preferred one first."""
     return list(reversed(files.sizes(f"index/{run_id}")))
 
 
-def versions(files: Files, head: str, prefix: str = "") -> dict[str, list[str]]:
+def versions(files: ReadOnlyFiles, head: str, prefix: str = "") -> dict[str, list[str]]:
     """The versions of each owner whose id starts with `prefix`, the preferred one first."""
     found: dict[str, list[str]] = {}
     for name in reversed(files.sizes(f"tables/{head}")):
@@ -71,26 +71,21 @@ def versions(files: Files, head: str, prefix: str = "") -> dict[str, list[str]]:
     return found
 
 
-def read_file(files: Files, table: str, name: str) -> pa.Table | None:
+def read_file(files: ReadOnlyFiles, table: str, name: str) -> pa.Table | None:
     """None if the file is gone or damaged."""
-    try:
-        content = files.read(f"tables/{table}/{name}")
-    except FileNotFoundError:
-        return None
-    try:
-        return pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read(use_threads=False)
-    except (pa.ArrowInvalid, OSError):
-        return None
+    with contextlib.suppress(FileNotFoundError, DamagedFile):
+        return files.read_checked(f"tables/{table}/{name}", parquet.decode)
+    return None
 
 
-def read_files(files: Files, table: str, names: Iterable[str]) -> dict[str, pa.Table]:
+def read_files(files: ReadOnlyFiles, table: str, names: Iterable[str]) -> dict[str, pa.Table]:
     """The readable ones among the named files."""
     names = list(names)
     contents = files.for_each(lambda name: read_file(files, table, name), names)
     return {name: rows for name, rows in zip(names, contents, strict=True) if rows is not None}
 
 
-def read_heads(files: Files, head: str, prefix: str = "") -> dict[str, pa.Table]:
+def read_heads(files: ReadOnlyFiles, head: str, prefix: str = "") -> dict[str, pa.Table]:
     """The current version of each owner whose id starts with `prefix`, by file name."""
     current: dict[str, pa.Table] = {}
     tried: set[str] = set()

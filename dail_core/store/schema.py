@@ -22,6 +22,9 @@ COLUMNS: dict[str, dict[str, Any]] = {
         "forgetting": _NUMBER,
         "backward_transfer": _NUMBER,
         "seconds": _NUMBER,  # of all its stages, shared ones included
+        "flops": _NUMBER,  # likewise; null if a stage did not count them
+        "notes": pa.list_(_TEXT),  # what was said about its images and its training
+        "given": _TEXT,  # JSON: the settings that were given, as opposed to derived
         "images_digest": _TEXT,  # the content of the whole image set
         "source_train_images": _COUNT,
         "source_classes": _COUNT,
@@ -45,6 +48,8 @@ COLUMNS: dict[str, dict[str, Any]] = {
     "sessions": {
         **_OF_SESSION,
         "accuracy": _NUMBER,  # over all held-out images of the pairs seen so far
+        "top5_accuracy": _NUMBER,
+        "task_accuracy": _NUMBER,
         "pair_accuracy": _NUMBER,  # each (class, domain) pair counts the same
         "worst_domain_accuracy": _NUMBER,
         "forgetting": _NUMBER,
@@ -58,6 +63,8 @@ COLUMNS: dict[str, dict[str, Any]] = {
         "parameters": _COUNT,
         "trained_images": _COUNT,
         "seconds": _NUMBER,
+        "flops": _NUMBER,
+        "kept_bytes": _COUNT,
         "peak_memory_mb": _NUMBER,
         "fit_key": _TEXT,
         "consolidate_key": _TEXT,
@@ -103,10 +110,12 @@ COLUMNS: dict[str, dict[str, Any]] = {
     "sweeps": {
         "sweep_id": _TEXT,
         "name": _TEXT,  # the built-in space's name, or the file's
-        "kind": _TEXT,  # grid, vary, search, or rows (named settings, as in Tables 1 and 2)
+        # grid, vary, search, sobol, rows (named settings, as in Tables 1 and 2), or tuned (rows that won searches)
+        "kind": _TEXT,
         "status": _TEXT,  # running, finished, failed or interrupted
         "evaluate": _TEXT,
         "seeds": pa.list_(_COUNT),
+        "orders": pa.list_(_COUNT),  # the values of data.order_seed that results are averaged over
         "swept": pa.list_(_TEXT),
         "base": _TEXT,  # JSON: every setting of the base run
         "space": _TEXT,  # JSON: for each swept setting a list of values, or {low, high, log}
@@ -123,6 +132,8 @@ COLUMNS: dict[str, dict[str, Any]] = {
         "role": _TEXT,  # point (of a grid), trial (of a search), or winner and base (a search's final retraining)
         "status": _TEXT,  # queued, running, finished, pruned or failed
         "error": _TEXT,
+        "reason": _TEXT,  # why a trial was pruned
+        "chosen_by": _TEXT,  # in a tuned comparison, the search whose winner this is
         "label": _TEXT,  # a row's name, such as "DER w/ ours"
         "varied": _TEXT,  # under [vary], the setting that this point varies
         "params": _TEXT,  # JSON: the swept settings' values
