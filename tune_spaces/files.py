@@ -1,7 +1,7 @@
 """Sweep files, and the same thing as a Python mapping."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,17 +12,26 @@ from dail_core.config.resolve import check_name
 from dail_core.errors import BadInput
 from dail_core.settings import Flat, flatten
 from tune_spaces.built_in import BUILT_IN
-from tune_spaces.space import ACCURACY, OBJECTIVES, Kind, Range, Row, Space
+from tune_spaces.design import Axes, Range
+from tune_spaces.space import ACCURACY, OBJECTIVES, ORDER, Kind, Row, Space
 
 SpaceSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
-class _Search(BaseModel):
-    """What [search] holds beside its settings."""
+_Seeds = Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)]
+_Trials = Annotated[int, Field(ge=1, le=100_000)]
+
+
+class _Sobol(BaseModel):
+    """What [sobol] holds beside its settings."""
 
     model_config = ConfigDict(extra="allow", strict=True)
 
-    trials: Annotated[int, Field(ge=1, le=100_000)] = 30
+    trials: _Trials = 64
+
+
+class _Search(_Sobol):
+    trials: _Trials = 30
     objectives: list[str] = [ACCURACY]
     prune: bool = True
 
@@ -32,13 +41,15 @@ class _SweepFile(BaseModel):
 
     name: str | None = None
     base: str | Path = "digits"
-    seeds: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)] | None = None
+    seeds: _Seeds | None = None
+    orders: _Seeds | None = None
     evaluate: Literal["test", "validation"] | None = None
     set: dict[str, Any] = {}
     rows: list[dict[str, Any]] = []
     grid: dict[str, Any] = {}
     vary: dict[str, Any] = {}
     search: _Search | None = None
+    sobol: _Sobol | None = None
 
 
 def load_space(
@@ -46,15 +57,19 @@ def load_space(
     flags: Mapping[str, Any] | None = None,
     *,
     base: str | os.PathLike[str] | None = None,
-    seeds: list[int] | None = None,
+    seeds: Sequence[int] | None = None,
+    orders: Sequence[int] | None = None,
     trials: int | None = None,
 ) -> Space:
     """A built-in space, a sweep file or a mapping of the same form, with what the caller gives on top."""
     flags = anchor_paths(flags or {}, Path())
     layer = None if base is None else load_layer(base)
-    if seeds is not None and "seed" in flags:
-        raise BadInput(f"seed = {flags['seed']!r} and seeds = {seeds!r} are both given. Give one of them.")
-    given = _parse({"seeds": seeds, "search": None if trials is None else {"trials": trials}}, "the arguments")
+    repeats = {}
+    for name, values, setting in (("seeds", seeds, "seed"), ("orders", orders, ORDER)):
+        if values is not None and setting in flags:
+            raise BadInput(f"{setting} = {flags[setting]!r} and {name} = {values!r} are both given. Give one of them.")
+        repeats[name] = list(values) if isinstance(values, tuple | range) else values
+    given = _parse(repeats | {"search": None if trials is None else {"trials": trials}}, "the arguments")
 
     if isinstance(source, str) and source in BUILT_IN:
         space = BUILT_IN[source](layer, flags)
@@ -65,10 +80,10 @@ def load_space(
     else:
         raise BadInput(f"{str(source)!r} is neither a space nor a file. The spaces are {', '.join(BUILT_IN)}.")
 
-    if trials is not None and space.kind != "search":
+    if trials is not None and space.kind not in ("search", "sobol", "tuned"):
         raise BadInput(f"trials = {trials}, but {space.name} is not a search: it runs every point. Leave trials out.")
     _check_evaluate(space.kind, flags)
-    return space.with_flags(flags).sized(given.seeds, trials).checked()
+    return space.with_flags(flags).sized(given.seeds, given.orders, trials).checked()
 
 
 def _parse(values: Mapping[str, Any], where: str) -> _SweepFile:
@@ -83,15 +98,25 @@ def _parse(values: Mapping[str, Any], where: str) -> _SweepFile:
 
 
 def _from_file(file: _SweepFile, name: str, folder: Path, base: Flat | None) -> Space:
-    search = file.search or _Search()
-    tables: dict[Kind, Any] = {"grid": file.grid, "vary": file.vary, "search": search.model_extra}
+    search, sobol = file.search or _Search(), file.sobol or _Sobol()
+    tables: dict[Kind, Any] = {
+        "grid": file.grid,
+        "vary": file.vary,
+        "search": search.model_extra,
+        "sobol": sobol.model_extra,
+    }
     kinds = [kind for kind, table in tables.items() if table]
-    if not (kinds in ([], ["grid"]) if file.rows else len(kinds) == 1):
+    if not ({*kinds} <= {"grid", "search"} if file.rows else len(kinds) == 1):
         raise BadInput(
-            f"{name} sweeps settings under {' and '.join(f'[{kind}]' for kind in kinds) or 'no table'}. "
-            "Give exactly one of [grid], [vary] and [search], or [[rows]] with or without a [grid]."
+            f"{name} sweeps settings under {' and '.join(f'[{kind}]' for kind in kinds) or 'no table'}. Give exactly "
+            "one of [grid], [vary], [search] and [sobol], or [[rows]] with or without a [grid] and a [search]."
         )
-    kind = "rows" if file.rows else kinds[0]
+    shared = _axes(tables["search"] if file.rows else {}, "search", folder)
+    rows = tuple(_row(row, shared, folder) for row in file.rows)
+    kind = ("tuned" if any(row.search for row in rows) else "rows") if rows else kinds[0]
+    axes = _axes(file.grid, "grid", folder) if rows else _axes(tables[kind], kind, folder)
+    if twice := [setting for row in rows for setting in row.search if setting in axes]:
+        raise BadInput(f"{twice[0]} is both searched and under [grid]. Keep one of the two.")
     fixed = anchor_paths(file.set, folder) | ({"evaluate": file.evaluate} if file.evaluate else {})
     _check_evaluate(kind, fixed)
     if unknown := [objective for objective in search.objectives if objective not in OBJECTIVES]:
@@ -100,10 +125,11 @@ def _from_file(file: _SweepFile, name: str, folder: Path, base: Flat | None) -> 
         name=file.name or name,
         kind=kind,
         base=(load_layer(file.base, folder) if base is None else base) | fixed,
-        axes=_axes(tables.get(kind, file.grid), kind, folder),
-        rows=tuple(_row(row, folder) for row in file.rows) or Space.rows,
-        seeds=tuple(dict.fromkeys(file.seeds or ())),
-        trials=search.trials,
+        axes=axes,
+        rows=rows or Space.rows,
+        seeds=tuple(file.seeds or ()),
+        orders=tuple(file.orders or ()),
+        trials=sobol.trials if kind == "sobol" else search.trials,
         objectives=tuple(search.objectives),
         prune=search.prune,
     )
@@ -114,16 +140,22 @@ def _check_evaluate(kind: Kind, given: Flat) -> None:
         raise BadInput("evaluate = 'test', but a search never sees test images. Leave evaluate out.")
 
 
-def _row(values: dict[str, Any], folder: Path) -> Row:
-    settings = anchor_paths(values, folder)
+def _row(values: dict[str, Any], shared: Axes, folder: Path) -> Row:
+    """`shared` is searched for every row, except where the row fixes a setting or has a range of its own."""
+    flat = flatten(values)
+    own = {name.removeprefix("search."): flat.pop(name) for name in list(flat) if name.startswith("search.")}
+    if budget := own.keys() & _Search.model_fields.keys():
+        raise BadInput(f"A row has its own search.{min(budget)}. Every row gets the same: give it under [search].")
+    settings = anchor_paths(flat, folder)
     if not isinstance(label := settings.pop("label", None), str):
         raise BadInput(f'The row {values!r} has no name. Give each of [[rows]] a label = "...".')
     for name, value in settings.items():
         _check_sweepable(name, value)
-    return Row(label, settings)
+    inherited = {name: axis for name, axis in shared.items() if name not in settings}
+    return Row(label, settings, search={**inherited, **_axes(own, "search", folder)})
 
 
-def _axes(table: Mapping[str, Any], kind: Kind, folder: Path) -> dict[str, list[Any] | Range]:
+def _axes(table: Mapping[str, Any], kind: Kind, folder: Path) -> Axes:
     given: Flat = {}
     for name, value in flatten(table).items():
         setting, _, part = name.rpartition(".")
@@ -133,8 +165,9 @@ def _axes(table: Mapping[str, Any], kind: Kind, folder: Path) -> dict[str, list[
             given[name] = value
     for name, value in given.items():
         _check_sweepable(name, value)
+    has_ranges = kind in ("search", "sobol")
     return {
-        name: _range(name, value) if kind == "search" and isinstance(value, dict) else _values(name, value, folder)
+        name: _range(name, value) if has_ranges and isinstance(value, dict) else _values(name, value, folder)
         for name, value in given.items()
     }
 
@@ -149,7 +182,9 @@ def _check_sweepable(name: str, value: object) -> None:
 def _values(name: str, given: Any, folder: Path) -> list[Any]:
     values = given.tolist() if hasattr(given, "tolist") else given
     if not isinstance(values, list | tuple | range) or not values:
-        raise BadInput(f"{name} = {given!r}: list the values to try, as in [1, 2]. Ranges are for [search].")
+        raise BadInput(
+            f"{name} = {given!r}: list the values to try, as in [1, 2]. Ranges are for [search] and [sobol]."
+        )
     anchored = [anchor_paths({name: value}, folder)[name] for value in values]
     return [value for place, value in enumerate(anchored) if value not in anchored[:place]]
 

@@ -148,4 +148,6 @@ def trial_row(trial: int, role: str, point: SweepPoint, run_id: str) -> Row:
         "seed": point.settings.seed,
         "curve": None,
         "values": None,
+        "reason": None,
+        "chosen_by": point.chosen_by,
     }

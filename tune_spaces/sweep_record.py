@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
-from dail_core.errors import DailError
+from dail_core.errors import DailError, StoreFailed
 from dail_core.runs.record import mark_stopped
-from dail_core.store.files import Files
+from dail_core.store.files import Files, ReadOnlyFiles
 from dail_core.store.records import delete_record, read_heads, versions, write_record
 from dail_core.store.schema import make_table
 from dail_core.store.stages import Row
@@ -51,18 +51,21 @@ class SweepRecord:
         self._write_sweep("running")
         heart = threading.Thread(target=beat, daemon=True)
         heart.start()
-        status = "interrupted"
         try:
-            yield
-            status = "failed" if any(row["status"] == "failed" for row in self.trials.values()) else "finished"
-        except Exception:
-            status = "failed"
+            try:
+                yield
+            except KeyboardInterrupt:
+                self.files.stop_waiting()
+                raise
+            finally:
+                ended.set()
+                heart.join()
+        except BaseException as stop:
+            # A store that cannot be written must not hide why the sweep stopped.
+            with contextlib.suppress(StoreFailed):
+                self._close("failed" if isinstance(stop, Exception) else "interrupted")
             raise
-        finally:
-            ended.set()
-            heart.join()
-            self._write_sweep(status)
-            self._requeue([row for row in self.trials.values() if row["status"] == "running"])
+        self._close("failed" if any(row["status"] == "failed" for row in self.trials.values()) else "finished")
 
     def absorb_earlier(self) -> None:
         """Removes the sweeps of the same name that this one extends, so that each table appears once."""
@@ -76,7 +79,9 @@ class SweepRecord:
                         for name in names:
                             delete_record(self.files, head, name)
 
-    def _requeue(self, rows: list[Row]) -> None:
+    def _close(self, status: str) -> None:
+        self._write_sweep(status)
+        rows = [row for row in self.trials.values() if row["status"] == "running"]
         run_ids = {row["run_id"] for row in rows}
         self.files.for_each(lambda run_id: mark_stopped(self.files, run_id, "interrupted"), run_ids)
         self.put(row | {"status": "queued"} for row in rows)
@@ -90,7 +95,7 @@ class SweepRecord:
         self._written[owner] = [name]
 
 
-def read_trials(files: Files, sweep_id: str) -> list[Row]:
+def read_trials(files: ReadOnlyFiles, sweep_id: str) -> list[Row]:
     return [row for table in read_heads(files, "trials", sweep_id).values() for row in table.to_pylist()]
 
 
@@ -113,6 +118,7 @@ def _describe(space: Space) -> Row:
         "kind": space.kind,
         "evaluate": base.evaluate,
         "seeds": list(space.seeds),
+        "orders": list(space.orders) or None,
         "swept": space.swept,
         "base": json.dumps(base.flat()),
         "space": json.dumps(values, default=lambda value: value.tolist()),

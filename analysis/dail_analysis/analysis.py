@@ -177,7 +177,7 @@ class Analysis:
 
     def tsne(self, run: str, by: str = "class") -> Figure:
         """`by` class, domain or component."""
-        projections = _some(project(self.results.files, self._rows("embeddings", run)), "There are too few images.")
+        projections = _some(project(self._rows("embeddings", run)), "There are too few images.")
         return _plotly(embedding.tsne_figure(projections, by, self._started(run).evaluate))
 
     @cached_property

@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 import dail
 from dail_analysis import Analysis
 from dail_analysis.page import run_views
+from dail_core.machine_cache import cache_folder
 from tests.analysis.stores import AWKWARD, Store
 
 OFFLINE = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
@@ -157,7 +158,7 @@ def test_tsne_in_another_process_gives_the_same_views(store, monkeypatch):
     analysis = Analysis(store.path)
 
     def views():
-        shutil.rmtree(store.path / "cache", ignore_errors=True)
+        shutil.rmtree(cache_folder() / "tsne", ignore_errors=True)
         runs = [analysis.runs[run_id] for run_id in ids]
         return run_views.run_views(analysis.results, runs, runs[:1], thumbnails=False)
 

@@ -16,8 +16,11 @@ def tiny(**tables):
     return {"base": "digits", "set": TINY} | tables
 
 
-def scripted_sweep(space, store, score, **options):
-    """`score(stage)` gives each consolidated session's accuracy. Returns the result and the stages computed."""
+def scripted_sweep(space, store, score, fitted=None, **options):
+    """`score(stage)` gives each consolidated session's accuracy. Returns the result and the stages computed.
+
+    `fitted(settings, head)` sees the settings of training, which a consolidation does not get.
+    """
     files, computed = Files(store, create=True), []
 
     def compute(stage):
@@ -27,6 +30,8 @@ def scripted_sweep(space, store, score, **options):
             rows = {"sessions": [{"accuracy": score(stage), "pair_accuracy": 50.0}], "cells": [cell]}
         computed.append(stage)
         blob = write_blob(files, digest(stage.key).encode())
+        if fitted and stage.kind == "fit":
+            fitted(stage.settings, blob)
         manifest = Manifest(stage.key, State((blob,), blob, None, (), (), {}), rows, 1, 1.0, 0.0, "none", 1)
         return publish_stage(files, manifest), True
 

@@ -19,6 +19,24 @@ def test_a_grid_has_each_combination_once_for_each_seed():
     assert found == {(delta, size, seed): 1 for delta in (0.4, 0.7, 1) for size in (10, 20, 30) for seed in (1, 2)}
 
 
+def test_each_order_is_trained_with_each_seed_and_a_flag_fixes_it():
+    sweep = {"seeds": [1, 2], "orders": [7, 8, 7], "grid": {"mixture.m": [2]}}
+
+    def repeats(*flags, **options):
+        return [(p.settings.data.order_seed, p.settings.seed) for p in load_space(sweep, *flags, **options).points()]
+
+    assert repeats() == [(7, 1), (7, 2), (8, 1), (8, 2)]
+    assert repeats(orders=[3]) == repeats({"data.order_seed": 3}) == [(3, 1), (3, 2)]
+
+
+def test_sobol_points_cover_each_range_evenly_and_more_trials_extend_them():
+    axes = {"mixture.m": {"low": 1, "high": 16}, "mixture.eta": {"low": 1e-4, "high": 1, "log": True}}
+    few, more = (params(load_space({"sobol": axes}, trials=trials)) for trials in (16, 24))
+    assert sorted(it["mixture.m"] for it in few) == list(range(1, 17))
+    assert Counter(np.floor(np.log10([it["mixture.eta"] for it in few]))) == dict.fromkeys(range(-4, 0), 4)
+    assert more[:16] == few
+
+
 def test_vary_moves_one_setting_at_a_time_around_a_base_that_flags_move():
     space = load_space({"vary": {"mixture.delta": [0.5, 0.9], "memory.size": [50]}}, {"memory.size": 80})
     found = [(p.varied, p.settings.mixture.delta, p.settings.memory.size) for p in space.points()]
@@ -75,6 +93,13 @@ def test_a_search_over_memory_makes_it_an_objective_and_does_not_prune():
         ({"search": {"objectives": ["speed"], "mixture.m": [1, 2]}}, "Choose from average_accuracy"),
         ({"evaluate": "test", "search": {"mixture.m": [1, 2]}}, "never sees test images"),
         ({"grid": {"mixture.m": list(range(1, 201)), "memory.size": list(range(200))}}, "40,000 runs, over 20,000"),
+        ({"orders": [1], "grid": {"data.order_seed": [1, 2]}}, "Keep only orders"),
+        ({"orders": [1, 2], "set": {"data.domain_order": ["a"]}, "grid": {"mixture.m": [1]}}, "order_seed.*no effect"),
+        ({"rows": [{"label": "A", "search": {"trials": 9, "mixture.m": [1, 2]}}]}, "Every row gets the same"),
+        ({"rows": [{"label": "A", "mixture.enabled": False}], "search": {"mixture.m": [1, 2]}}, "no effect"),
+        ({"rows": [{"label": "A"}], "search": {"mixture.m": [1]}, "grid": {"mixture.m": [1]}}, "both searched"),
+        ({"rows": [{"label": "A"}], "sobol": {"mixture.m": [1, 2]}}, "exactly one of"),
+        ({"sobol": {"trials": 30_000, "mixture.m": [1, 2]}}, "over 20,000"),
         ("tabel1", "The spaces are table1"),
     ],
 )

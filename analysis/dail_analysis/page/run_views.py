@@ -41,7 +41,7 @@ def run_views(results: Results, runs: Sequence[Run], detailed: Sequence[Run], *,
 
     # In a large report t-SNE runs beside the other figures. It takes processes: a thread starves for the interpreter.
     projections = Parallel(n_jobs=2 if len(runs) >= RUNS_WORTH_A_PROCESS else 1, return_as="generator")(
-        [delayed(project)(results.files, results.table("embeddings", [run.id])) for run in detailed]
+        [delayed(project)(results.table("embeddings", [run.id])) for run in detailed]
     )
     views, others = {}, [run for run in runs if run not in detailed]
     for run, panels in _panels_of_each(results, others, sharing=len(runs)):

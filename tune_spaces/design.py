@@ -1,0 +1,67 @@
+"""Points that cover a space evenly."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+from math import floor, prod
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from dail_core.settings import Flat
+
+_DRAWS_AT_ONCE = 256
+_MOST_LISTED = 20_000
+
+
+class Range(BaseModel):
+    """An interval to search. It holds whole numbers if its setting does."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    def is_whole(self, base_value: object) -> bool:
+        return isinstance(self.low, int) and isinstance(self.high, int) and not isinstance(base_value, float)
+
+
+Axes = Mapping[str, list[Any] | Range]
+
+
+def spread(axes: Axes, base: Flat, seed: int = 0) -> Iterator[Flat]:
+    """A scrambled Sobol' sequence without repeats, so that any start of it is even. It ends if the space does."""
+    from scipy.stats import qmc
+
+    choices = [_choices(axis, base.get(name)) for name, axis in axes.items()]
+    size = prod(len(it) if it else np.inf for it in choices)
+    sampler, seen = qmc.Sobol(len(axes), seed=seed), set()
+    while len(seen) < size:
+        drawn = [
+            [_at(axis, share, base.get(name)) for (name, axis), share in zip(axes.items(), shares, strict=True)]
+            for shares in sampler.random(_DRAWS_AT_ONCE).tolist()
+        ]
+        # The last few points of a finite space would take long to hit by chance.
+        if size <= _MOST_LISTED and sampler.num_generated > 4 * size:
+            drawn += map(list, product(*choices))
+        for values in drawn:
+            if repr(values) not in seen:
+                seen.add(repr(values))
+                yield dict(zip(axes, values, strict=True))
+
+
+def _choices(axis: list[Any] | Range, base_value: object) -> list[Any] | range:
+    """Empty for a range of real numbers."""
+    if isinstance(axis, list):
+        return axis
+    return range(int(axis.low), int(axis.high) + 1) if axis.is_whole(base_value) else []
+
+
+def _at(axis: list[Any] | Range, share: float, base_value: object) -> Any:
+    if isinstance(axis, list):
+        return axis[floor(share * len(axis))]
+    is_whole = axis.is_whole(base_value)
+    low, high = axis.low, axis.high + is_whole
+    value = low * (high / low) ** share if axis.log else low + (high - low) * share
+    return min(floor(value) if is_whole else value, axis.high)
