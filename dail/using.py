@@ -7,6 +7,7 @@ from pathlib import Path
 from dail_core.inference.classifier import load_classifier
 from dail_core.inference.export import check_target, write_program
 from dail_core.inference.predict import Prediction, classify, image_files
+from dail_core.outputs import output_path
 from dail_core.stages.backend import Backend, DeviceChoice
 from dail_core.store.files import Location
 from dail_core.store.reader import Results
@@ -37,7 +38,7 @@ def export(
     """Writes the run's model for `torch.export.load`, by default to RUN_ID.pt2, and returns its path."""
     results = Results(store)
     full_id = results.run(run_id)["run_id"]
-    path = Path(output or f"{full_id}.pt2").expanduser().absolute()
+    path = output_path(output or f"{full_id}.pt2")
     check_target(path, overwrite=overwrite)
     write_program(load_classifier(results, full_id, model_file), full_id, path)
     return path

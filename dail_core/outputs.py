@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ from dail_core.errors import BadInput, DailError
 
 def output_path(name: str | os.PathLike[str], *, overwrite: bool = True) -> Path:
     """Refuses a name that cannot take a file. Call it before long work, too."""
+    if scheme := re.match(r"(\w{2,}):/", os.fspath(name)):
+        raise BadInput(f"An output cannot go to {scheme[1]}://. Give the name of a file on this machine.")
     path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111 (pathlib raises on an unknown user)
     try:
         if path.exists() and not path.is_file():

@@ -11,7 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> Outcome:
+    from dail_core.store.address import Address
     from dail_core.store.packing import merge
 
     runs = merge(options.archive, options.store)
-    return Outcome(f"Added {runs} runs to {options.store}.", {"runs": runs})
+    return Outcome(f"Added {runs} runs to {Address.of(options.store)}.", {"runs": runs})

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dail.commands import Outcome
-from dail.commands.text import columns, percent
+from dail.commands.text import columns, percent, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,13 +32,14 @@ def execute(options: argparse.Namespace) -> Outcome:
     parts = [
         columns([_sweep_row(sweep) for sweep in sweeps]),
         columns(list(map(_run_row, listed))),
-        "\n".join(failures),
+        "\n".join(printable(line) for failure in failures for line in failure.splitlines()),
     ]
     if options.optuna:
         from tune_spaces.dashboard import export_studies
 
         parts.append(f"Open the searches with: optuna-dashboard {shlex.quote(export_studies(results, options.optuna))}")
-    return Outcome("\n\n".join(filter(None, parts)) or "The store is empty.", {"sweeps": sweeps, "runs": runs})
+    data: dict[str, object] = {"sweeps": sweeps, "runs": runs, "absent": results.absent}
+    return Outcome("\n\n".join(filter(None, parts)) or "The store is empty.", data)
 
 
 def _sweep_row(sweep: dict[str, Any]) -> dict[str, object]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from dail_core.text import padded
+
 
 def columns(rows: Sequence[Mapping[str, object]]) -> str:
     """One column for each name that has a value in some row. Names keep the order that they have within rows."""
@@ -13,9 +15,16 @@ def columns(rows: Sequence[Mapping[str, object]]) -> str:
                 names.insert(place, name)
             place = names.index(name) + 1
     names = [name for name in names if any(row.get(name) is not None for row in rows)]
-    lines = [names, *([_cell(row.get(name)) for name in names] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join(aligned([names, *([row.get(name) for name in names] for row in rows)]))
+
+
+def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
+    return ["  ".join(row).rstrip() for row in padded([[printable(_cell(value)) for value in row] for row in rows])]
+
+
+def printable(line: str) -> str:
+    """Names may hold control characters, which a terminal would obey."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)
 
 
 def percent(accuracy: float | None) -> str | None:

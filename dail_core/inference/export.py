@@ -8,13 +8,14 @@ import torch
 
 from dail_core.errors import BadInput, DailError
 from dail_core.inference.classifier import Classifier
+from dail_core.outputs import whole_file
 
 FACTS = "model.json"
 LARGEST_BATCH = 1024
 
 
 def check_target(path: Path, *, overwrite: bool) -> None:
-    if path.suffix != ".pt2" or path.is_dir() or not path.parent.is_dir():
+    if path.suffix != ".pt2" or not path.parent.is_dir():
         raise BadInput(f"{path} cannot take the model. Give a file name that ends in .pt2, in a folder that exists.")
     if path.exists() and not overwrite:
         raise BadInput(f"{path} exists. Give another name, or replace it with --overwrite.")
@@ -43,7 +44,5 @@ def write_program(classifier: Classifier, run_id: str, path: Path) -> None:
         node.meta.pop("stack_trace", None)
     content = io.BytesIO()
     torch.export.save(program, content, extra_files={FACTS: json.dumps(facts)})
-    try:
-        path.write_bytes(content.getbuffer())
-    except OSError as error:
-        raise DailError(f"{path} cannot be written: {error.strerror}.") from None
+    with whole_file(path) as draft:
+        draft.write_bytes(content.getbuffer())

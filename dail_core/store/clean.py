@@ -1,9 +1,11 @@
 """Freeing the weights that lie between the sessions of runs that have ended."""
 
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from dail_core.errors import DamagedFile
 from dail_core.store.blobs import Blob
 from dail_core.store.files import Files, Location, time_of
 from dail_core.store.reader import Results
@@ -21,12 +23,14 @@ def clean(store: Location, *, dry_run: bool = False) -> Cleaned:
     """Only deletes what an ended run's record names, so work in progress is out of its reach."""
     results = Results(store)
     files, spare_since = results.files, _spare_stages(results)
+    if results.absent:
+        raise DamagedFile("Nothing was cleaned: while a record is missing or damaged, what its run needs is unknown.")
     delete = (lambda name: None) if dry_run else Files(files.location).delete
 
     def is_spare(name: str) -> bool:
         """What is newer than the runs that name its stage was computed again, by a run that needs it."""
         key, _, file = name.partition("/")
-        return key in spare_since and time_of(file) < spare_since[key]
+        return key in spare_since and (time_of(file) or math.inf) < spare_since[key]
 
     manifests = {name: size for name, size in files.sizes("stages").items() if is_spare(name)}
     candidates = _blobs_of(results, set(map(_key, manifests)))

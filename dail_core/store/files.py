@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import json
+import re
 import secrets
 import time
 from collections.abc import Callable, Iterable
@@ -19,6 +20,7 @@ from dail_core.store.outages import Patience
 
 FORMAT_VERSION = 1
 MARKER = "dail-store.json"
+MARKER_CONTENT = json.dumps({"format": FORMAT_VERSION}).encode()
 REQUESTS_AT_ONCE = 16
 READS_OF_A_BAD_FILE = 3
 BRIEF_WAIT_SECONDS = 20.0
@@ -39,9 +41,9 @@ def unique_name() -> str:
     return f"{time.time_ns():016x}{secrets.token_hex(4)}"
 
 
-def time_of(name: str) -> float:
-    """When a name that starts with a unique one was made, as a POSIX time."""
-    return int(name[:16], 16) / 1e9
+def time_of(name: str) -> float | None:
+    """When a name that starts with a unique one was made, as a POSIX time. None for any other name."""
+    return int(name[:16], 16) / 1e9 if re.match(r"[0-9a-f]{24}", name) else None
 
 
 def format_in(marker: bytes) -> int:
@@ -167,7 +169,7 @@ class Files(ReadOnlyFiles):
         self._patience.seconds = wait
 
     def _mark(self) -> None:
-        self.write(MARKER, json.dumps({"format": FORMAT_VERSION}).encode())
+        self.write(MARKER, MARKER_CONTENT)
 
     def write(self, name: str, content: bytes) -> None:
         """In a folder the file appears whole or not at all. An object store has no rename, so readers check."""

@@ -1,11 +1,14 @@
 """Waiting for a store that fails for a while. Its client retries for seconds, in silence and deaf to Ctrl-C."""
 
 import errno
+import math
 import re
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextvars import ContextVar
+from functools import partial
 from typing import TypeVar
 
 import tenacity
@@ -14,6 +17,8 @@ from dail_core.progress import say
 
 LONGEST_PAUSE_SECONDS = 15.0
 SECONDS_BETWEEN_NOTICES = 60.0
+_SECONDS_TO_WIND_UP = 60.0
+_SECONDS_OF_ONE_REQUEST = 3600.0
 
 # What a network file system gives while its server is away.
 _PASSING = {errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOTCONN, errno.EHOSTDOWN, errno.EAGAIN}
@@ -23,7 +28,14 @@ _LASTING = re.compile(
     r"|HTTP status (30\d|40[0-7])|[Bb]ucket .* not found"
 )
 
+_WAITED = ContextVar("waited", default=0.0)
+
 Answer = TypeVar("Answer")
+
+
+def working_clock() -> float:
+    """Seconds as on `time.perf_counter`, standing still while this thread waits out an outage."""
+    return time.perf_counter() - _WAITED.get()
 
 
 class Patience:
@@ -31,56 +43,61 @@ class Patience:
 
     def __init__(self, store: str, seconds: float, *, is_remote: bool) -> None:
         self.store, self.seconds, self.is_remote = store, seconds, is_remote
-        self._failing_since: float | None = None
+        self._given_up_until = 0.0
         self._last_notice: float | None = None
 
     def call(self, request: Callable[[], Answer]) -> Answer:
-        """Repeats a request until the store answers it, or has been failing for `seconds`."""
+        """Repeats a request until the store answers it, or has failed it for `seconds`."""
         began = time.monotonic()
-        attempts = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(self._may_pass),
-            stop=lambda state: self._is_spent(began),
-            wait=tenacity.wait_random_exponential(0.1, LONGEST_PAUSE_SECONDS),
-            before_sleep=self._report,
-            sleep=self._pause,
-            reraise=True,
-        )
+        attempt = partial(self._in_background, request) if self.is_remote else request
         try:
-            answer = attempts(self._in_background, request) if self.is_remote else attempts(request)
+            try:
+                return attempt()
+            except OSError as error:
+                if not self._may_pass(error) or self._has_given_up:
+                    raise
+            return self._repeat(attempt, began)
         except KeyboardInterrupt:
             self.give_up()
             raise
-        if self._failing_since is not None and attempts.statistics["attempt_number"] > 1:
-            self._failing_since = None
-            if self._last_notice is not None:
-                self._last_notice = None
-                say(f"The store at {self.store} answers again.")
-        return answer
 
-    def give_up(self) -> None:
-        """From now on, each request is made once."""
-        self.seconds = 0
+    def give_up(self, seconds: float = math.inf) -> None:
+        """For that long, each request is made once."""
+        self._given_up_until = max(self._given_up_until, time.monotonic() + seconds)
+
+    @property
+    def _has_given_up(self) -> bool:
+        return time.monotonic() < self._given_up_until
+
+    def _repeat(self, attempt: Callable[[], Answer], began: float) -> Answer:
+        def is_spent(state: tenacity.RetryCallState) -> bool:
+            if time.monotonic() - began >= self.seconds:
+                self.give_up(_SECONDS_TO_WIND_UP)
+            return self._has_given_up
+
+        answer = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(self._may_pass),
+            stop=is_spent,
+            wait=tenacity.wait_random_exponential(0.2, LONGEST_PAUSE_SECONDS),
+            before_sleep=lambda state: self._notice(str(state.outcome and state.outcome.exception())),
+            sleep=self._pause,
+            reraise=True,
+        )(attempt)
+        _WAITED.set(_WAITED.get() + time.monotonic() - began)
+        if self._last_notice is not None:
+            self._last_notice = None
+            say(f"The store at {self.store} answers again.")
+        return answer
 
     def _may_pass(self, error: BaseException) -> bool:
         if not isinstance(error, OSError) or isinstance(error, FileNotFoundError | PermissionError):
             return False
         return not _LASTING.search(str(error)) if self.is_remote else error.errno in _PASSING
 
-    def _is_spent(self, began: float) -> bool:
-        if time.monotonic() - began < self.seconds:
-            return False
-        self.give_up()
-        return True
-
     def _pause(self, seconds: float) -> None:
         end = time.monotonic() + seconds
-        while self.seconds and time.monotonic() < end:
+        while not self._has_given_up and time.monotonic() < end:
             time.sleep(min(seconds, 0.1))
-
-    def _report(self, state: tenacity.RetryCallState) -> None:
-        self._failing_since = self._failing_since or time.monotonic()
-        if state.outcome and (state.attempt_number > 1 or self.is_remote):
-            self._notice(str(state.outcome.exception()))
 
     def _notice(self, cause: str) -> None:
         if self._last_notice is None or time.monotonic() - self._last_notice >= SECONDS_BETWEEN_NOTICES:
@@ -102,7 +119,7 @@ class Patience:
         began = time.monotonic()
         while not wait([answer], timeout=1).done:
             waited = time.monotonic() - began
-            if not self.seconds and waited > 5:
+            if waited > (5 if self._has_given_up else _SECONDS_OF_ONE_REQUEST):
                 raise TimeoutError("it does not answer")
             if waited > SECONDS_BETWEEN_NOTICES:
                 self._notice(f"A request has been under way for {waited:.0f} s.")

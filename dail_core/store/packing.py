@@ -1,36 +1,53 @@
 """A store's results, without weights, as one ZIP file that merges into another store."""
 
-import json
 import re
 import zipfile
+import zlib
 from collections import defaultdict
 from pathlib import Path
 
 from dail_core.errors import BadInput, DamagedFile
-from dail_core.store.files import FORMAT_VERSION, MARKER, Files, Location
-from dail_core.store.records import delete_record, index_record, is_final, owner_of, read_heads, tables_under, versions
+from dail_core.outputs import output_path, whole_file
+from dail_core.store import parquet
+from dail_core.store.files import MARKER, MARKER_CONTENT, Files, Location, ReadOnlyFiles, format_in
+from dail_core.store.records import (
+    RECORD_NAME,
+    delete_record,
+    index_record,
+    is_final,
+    owner_of,
+    read_heads,
+    tables_under,
+    versions,
+)
 from dail_core.store.schema import COLUMNS, RUN_TABLES
 
 HEADS = ("runs", "trials", "sweeps")
-_MEMBER = re.compile(rf"tables/({'|'.join(COLUMNS)})/([\w-]+\.[01]\.[0-9a-f]+\.parquet)")
+_MEMBER = re.compile(rf"tables/({'|'.join(COLUMNS)})/({RECORD_NAME.pattern})")
 
 
 def pack(store: Location, archive: Path) -> int:
     """Returns the number of runs."""
-    files = Files(store)
+    archive, files = output_path(archive, overwrite=False), ReadOnlyFiles(store)
     current = {head: list(read_heads(files, head)) for head in HEADS}
     members = [f"tables/{t}/{name}" for head in HEADS for name in current[head] for t in (head, *tables_under(head))]
     try:
-        contents = {member: files.read(member) for member in (MARKER, *members)}
-    except FileNotFoundError as error:
-        raise DamagedFile(f"{error}. If a sweep is running, it has just replaced that file: pack again.") from None
-    try:
-        with zipfile.ZipFile(archive, "x", zipfile.ZIP_DEFLATED) as packed:
-            for member, content in contents.items():
-                packed.writestr(member, content)
-    except OSError as error:
-        raise BadInput(f"{archive} cannot be written: {error.strerror}. Choose another --output.") from None
+        contents = files.for_each(lambda member: files.read_checked(member, _checked), members)
+    except (FileNotFoundError, DamagedFile) as error:
+        raise DamagedFile(
+            f"{str(error).rstrip('.')}. If a sweep is running, it has just replaced that file: pack again. "
+            "Otherwise repeat the command that made it."
+        ) from None
+    with whole_file(archive, overwrite=False) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as packed:
+        packed.writestr(MARKER, MARKER_CONTENT)
+        for member, content in zip(members, contents, strict=True):
+            packed.writestr(member, content)
     return len(current["runs"])
+
+
+def _checked(content: bytes) -> bytes:
+    parquet.decode(content)
+    return content
 
 
 def merge(archive: Path, store: Location) -> int:
@@ -58,12 +75,11 @@ def _unpack(archive: Path) -> dict[str, dict[str, bytes]]:
     records: dict[str, dict[str, bytes]] = defaultdict(dict)
     try:
         with zipfile.ZipFile(archive) as packed:
-            if (version := json.loads(packed.read(MARKER))["format"]) > FORMAT_VERSION:
-                raise BadInput(f"it has format {version}, which needs a newer dail")
+            format_in(packed.read(MARKER))
             for member in filter(None, map(_MEMBER.fullmatch, packed.namelist())):
-                records[member[2]][member[1]] = packed.read(member[0])
-        if any("runs" in tables and len(tables) <= len(RUN_TABLES) for tables in records.values()):
+                records[member[2]][member[1]] = _checked(packed.read(member[0]))
+        if any("runs" in tables and not tables.keys() >= set(RUN_TABLES) for tables in records.values()):
             raise BadInput("some of a run's tables are missing")
-    except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
+    except (OSError, KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise BadInput(f"{archive} cannot be merged: {error}. Give a file that `dail pack` wrote.") from None
     return records

@@ -13,7 +13,7 @@ import pyarrow as pa
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from dail_core.errors import BadInput
+from dail_core.errors import BadInput, DamagedFile
 from dail_core.progress import say
 from dail_core.store.blobs import read_blob
 from dail_core.store.files import Files, Location, ReadOnlyFiles
@@ -52,8 +52,8 @@ class Results:
     def _noting_lost(self, head: str, found: dict[str, pa.Table]) -> dict[str, pa.Table]:
         owners = set(map(owner_of, found))
         for owner, names in versions(self.files, head).items():
-            # An owner may also have appeared since the others were read.
-            if owner not in owners and not read_heads(self.files, head, owner):
+            # An owner may also have come or gone since the others were read.
+            if owner not in owners and not read_heads(self.files, head, owner) and versions(self.files, head, owner):
                 self._note_absent(head, names[0])
         return found
 
@@ -135,6 +135,8 @@ class Results:
     def run(self, run_id: str) -> dict[str, Any]:
         """The row of `runs` whose id starts with the given text."""
         found = [table.to_pylist()[0] for table in read_heads(self.files, "runs", run_id).values()]
+        if not found and (lost := versions(self.files, "runs", run_id)):
+            raise DamagedFile(f"The record of run {min(lost)} in {self.files} is damaged. Repeat its command.")
         if len(found) != 1:
             problem = f"{len(found)} runs have" if found else "No run has"
             raise BadInput(f"{problem} an id that starts with {run_id!r} in {self.files.location}. See `dail status`.")

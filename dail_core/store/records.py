@@ -7,6 +7,7 @@ one folder for each run, finds a run's versions without listing every run's.
 """
 
 import contextlib
+import re
 from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
@@ -15,6 +16,9 @@ from dail_core.errors import DamagedFile
 from dail_core.store import parquet
 from dail_core.store.files import Files, ReadOnlyFiles, unique_name
 from dail_core.store.schema import RUN_TABLES
+
+RECORD_NAME = re.compile(r"[\w-]+\.[01]\.[0-9a-f]+\.parquet")
+"""File managers and syncing tools leave files with other names."""
 
 
 def tables_under(head: str) -> tuple[str, ...]:
@@ -59,16 +63,20 @@ def index_record(files: Files, head: str, name: str) -> None:
 
 def run_versions(files: ReadOnlyFiles, run_id: str) -> list[str]:
     """The versions of one run, whole or not, the preferred one first."""
-    return list(reversed(files.sizes(f"index/{run_id}")))
+    return _names_in(files, f"index/{run_id}")
 
 
 def versions(files: ReadOnlyFiles, head: str, prefix: str = "") -> dict[str, list[str]]:
     """The versions of each owner whose id starts with `prefix`, the preferred one first."""
     found: dict[str, list[str]] = {}
-    for name in reversed(files.sizes(f"tables/{head}")):
+    for name in _names_in(files, f"tables/{head}"):
         if name.startswith(prefix):
             found.setdefault(owner_of(name), []).append(name)
     return found
+
+
+def _names_in(files: ReadOnlyFiles, folder: str) -> list[str]:
+    return list(filter(RECORD_NAME.fullmatch, reversed(files.sizes(folder))))
 
 
 def read_file(files: ReadOnlyFiles, table: str, name: str) -> pa.Table | None:
