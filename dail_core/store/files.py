@@ -18,7 +18,7 @@ from dail_core.store.address import Address
 from dail_core.store.address import Location as Location
 from dail_core.store.outages import Patience
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MARKER = "dail-store.json"
 MARKER_CONTENT = json.dumps({"format": FORMAT_VERSION}).encode()
 REQUESTS_AT_ONCE = 16
@@ -72,7 +72,7 @@ class ReadOnlyFiles:
             # An empty marker is an upload that was cut off.
             if not self.size(MARKER):
                 if_absent()
-            self.read_checked(MARKER, format_in)
+            self._format = self.read_checked(MARKER, format_in)
         except DamagedFile as error:
             raise BadInput(f"The store at {self} cannot be opened: {error.__cause__}.") from None
         except StoreFailed as error:
@@ -169,12 +169,15 @@ class Files(ReadOnlyFiles):
         self._patience.seconds = wait
 
     def _mark(self) -> None:
-        self.write(MARKER, MARKER_CONTENT)
+        self._put(MARKER, MARKER_CONTENT)
+        self._format = FORMAT_VERSION
 
     def write(self, name: str, content: bytes) -> None:
         """In a folder the file appears whole or not at all. An object store has no rename, so readers check."""
-        put = self._put_by_renaming if self._is_local else self._upload
-        self._request("written", lambda: put(self._inner(name), content))
+        if self._format < FORMAT_VERSION:
+            # What is there stays as it is. An older dail must refuse the store, since it cannot read what is added.
+            self._mark()
+        self._put(name, content)
 
     def delete(self, name: str) -> None:
         def remove() -> None:
@@ -195,6 +198,10 @@ class Files(ReadOnlyFiles):
 
         if self.size(name) is not None:
             self._request("changed", move)
+
+    def _put(self, name: str, content: bytes) -> None:
+        put = self._put_by_renaming if self._is_local else self._upload
+        self._request("written", lambda: put(self._inner(name), content))
 
     def _upload(self, path: str, content: bytes) -> None:
         with self._filesystem.open_output_stream(path, compression=None) as stream:

@@ -34,6 +34,8 @@ COLUMNS: dict[str, dict[str, Any]] = {
         "absent_pairs": _COUNT,  # of that run's pairs, those that could not be tested any more
         "code": _TEXT,  # digest of the training code that all methods share
         "method_code": _TEXT,
+        "method_title": _TEXT,
+        "bound": _TEXT,
         "backbone_code": _TEXT,  # of the user's own backbone, or timm's version
         "device": _TEXT,
         "precision": _TEXT,
