@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from dail_core.errors import DamagedFile
 from dail_core.store.blobs import Blob
-from dail_core.store.files import Files, Location, time_of
+from dail_core.store.files import Files, Location, ReadOnlyFiles, time_of
 from dail_core.store.reader import Results
 from dail_core.store.stages import find_stage, read_manifests
 from dail_core.store.state import State
@@ -32,18 +32,18 @@ def clean(store: Location, *, dry_run: bool = False) -> Cleaned:
         key, _, file = name.partition("/")
         return key in spare_since and (time_of(file) or math.inf) < spare_since[key]
 
-    manifests = {name: size for name, size in files.sizes("stages").items() if is_spare(name)}
+    manifests = {name: size for name, size in _by_stage(files, "stages").items() if is_spare(name)}
     candidates = _blobs_of(results, set(map(_key, manifests)))
     # Manifests go first, and what is needed is looked up afterwards: a run may have just taken a stage up.
     for name in manifests:
         delete(f"stages/{name}")
 
     results = Results(store)
-    kept = {_key(name) for name in files.sizes("stages") if name not in manifests}
+    kept = {_key(name) for name in _by_stage(files, "stages") if name not in manifests}
     states = [State.from_json(json.loads(text)) for text in results.runs["state"].to_pylist() if text]
     needed = _blobs_of(results, kept).union(*(state.blobs for state in states))
     doomed = {blob.name: size for blob in candidates - needed if (size := files.size(blob.name)) is not None}
-    for name, size in files.sizes("checkpoints").items():
+    for name, size in _by_stage(files, "checkpoints").items():
         if is_spare(name) or find_stage(files, _key(name)):
             doomed[f"checkpoints/{name}"] = size
     for name in doomed:
@@ -77,6 +77,10 @@ def _spare_stages(results: Results) -> dict[str, float]:
 def _blobs_of(results: Results, keys: Iterable[str]) -> set[Blob]:
     found = results.files.for_each(lambda key: list(read_manifests(results.files, key)), keys)
     return {blob for manifests in found for manifest in manifests for blob in manifest.state.blobs}
+
+
+def _by_stage(files: ReadOnlyFiles, folder: str) -> dict[str, int]:
+    return {name: size for name, size in files.sizes(folder).items() if "/" in name}
 
 
 def _key(name: str) -> str:

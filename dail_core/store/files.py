@@ -20,7 +20,6 @@ from dail_core.store.outages import Patience
 
 FORMAT_VERSION = 2
 MARKER = "dail-store.json"
-MARKER_CONTENT = json.dumps({"format": FORMAT_VERSION}).encode()
 REQUESTS_AT_ONCE = 16
 READS_OF_A_BAD_FILE = 3
 BRIEF_WAIT_SECONDS = 20.0
@@ -169,7 +168,7 @@ class Files(ReadOnlyFiles):
         self._patience.seconds = wait
 
     def _mark(self) -> None:
-        self._put(MARKER, MARKER_CONTENT)
+        self._put(MARKER, json.dumps({"format": FORMAT_VERSION}).encode())
         self._format = FORMAT_VERSION
 
     def write(self, name: str, content: bytes) -> None:

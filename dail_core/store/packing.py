@@ -1,5 +1,6 @@
 """A store's results, without weights, as one ZIP file that merges into another store."""
 
+import json
 import re
 import zipfile
 import zlib
@@ -9,7 +10,7 @@ from pathlib import Path
 from dail_core.errors import BadInput, DamagedFile
 from dail_core.outputs import output_path, whole_file
 from dail_core.store import parquet
-from dail_core.store.files import MARKER, MARKER_CONTENT, Files, Location, ReadOnlyFiles, format_in
+from dail_core.store.files import FORMAT_VERSION, MARKER, Files, Location, ReadOnlyFiles, format_in
 from dail_core.store.records import (
     RECORD_NAME,
     delete_record,
@@ -39,7 +40,7 @@ def pack(store: Location, archive: Path) -> int:
             "Otherwise repeat the command that made it."
         ) from None
     with whole_file(archive, overwrite=False) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as packed:
-        packed.writestr(MARKER, MARKER_CONTENT)
+        packed.writestr(MARKER, json.dumps({"format": FORMAT_VERSION, "files": len(members)}))
         for member, content in zip(members, contents, strict=True):
             packed.writestr(member, content)
     return len(current["runs"])
@@ -75,9 +76,12 @@ def _unpack(archive: Path) -> dict[str, dict[str, bytes]]:
     records: dict[str, dict[str, bytes]] = defaultdict(dict)
     try:
         with zipfile.ZipFile(archive) as packed:
-            format_in(packed.read(MARKER))
+            format_in(marker := packed.read(MARKER))
             for member in filter(None, map(_MEMBER.fullmatch, packed.namelist())):
                 records[member[2]][member[1]] = _checked(packed.read(member[0]))
+        # A ZIP file's own list of members has no checksum.
+        if sum(map(len, records.values())) < json.loads(marker).get("files", 0):
+            raise BadInput("some of its files are missing")
         if any("runs" in tables and not tables.keys() >= set(RUN_TABLES) for tables in records.values()):
             raise BadInput("some of a run's tables are missing")
     except (OSError, KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
