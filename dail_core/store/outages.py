@@ -56,6 +56,8 @@ class Patience:
             except OSError as error:
                 if not self._may_pass(error) or self._has_given_up:
                     raise
+                if self.is_remote:  # its client has already tried for some seconds
+                    self._notice(str(error))
             return self._repeat(attempt, began)
         except KeyboardInterrupt:
             self.give_up()
