@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 
 from dail.commands import Outcome
 from dail.commands.flags import add_setting_flags
+from dail.commands.text import aligned, printable
 from dail_core.config import PRESETS, anchor_paths, load_layer, resolve
 from dail_core.errors import BadInput
+from dail_core.outputs import whole_file
 
 if TYPE_CHECKING:
     from dail_core.data.check import DataCheck
@@ -42,7 +44,7 @@ def _check(options: argparse.Namespace) -> Outcome:
         text += f"\n\n{_write_split([session.pairs for session in check.sessions], options.write_split)}"
     if not check.can_train:
         cause = check.split_error or check.unreadable[0]
-        print(f"dail: Training would be refused. {_printable(cause)}", file=sys.stderr)
+        print(f"dail: Training would be refused. {printable(cause)}", file=sys.stderr)
     return Outcome(text, asdict(check) | {"can_train": check.can_train}, 0 if check.can_train else 2)
 
 
@@ -60,13 +62,10 @@ def _stored_split(options: argparse.Namespace) -> Outcome:
 def _write_split(split: Sequence[Sequence[Sequence[str]]], path: Path) -> str:
     from dail_core.data.split_files import split_as_csv
 
-    try:
-        # Excel needs the byte-order mark to show accents, and an existing file may hold somebody's edits.
-        text = split_as_csv(split)
-        with path.open("x", encoding="utf-8" if text.isascii() else "utf-8-sig") as file:
-            file.write(text)
-    except OSError as error:
-        raise BadInput(f"--write-split {path}: {error.strerror}. Choose another name.") from None
+    text = split_as_csv(split)
+    # Excel needs the byte-order mark to show accents, and an existing file may hold somebody's edits.
+    with whole_file(path, overwrite=False) as draft:
+        draft.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig")
     return f"Wrote the split to {path}. data.split takes this file."
 
 
@@ -84,28 +83,20 @@ def _describe(check: "DataCheck", split: str, evaluate: str) -> str:
         f"Classes: {len(check.classes):,}. Domains: {len(check.domains):,}. Images, train/test: {train:,}/{test:,}": (
             _count_table(check)
         ),
-        f"Sessions ({split})": [check.split_error] if check.split_error else _table([session_header, *sessions]),
+        f"Sessions ({split})": [check.split_error] if check.split_error else aligned([session_header, *sessions]),
         f"Unreadable images: {len(check.unreadable):,}": check.unreadable,
-        f"Images in both train and test: {len(check.duplicates):,}": [" = ".join(pair) for pair in check.duplicates],
+        f"Held-out images with a copy in train, which is left out: {len(check.duplicates):,}": [
+            " = ".join(pair) for pair in check.duplicates
+        ],
     } | ({"Notes": check.notes} if check.notes else {})
     return "\n\n".join(
-        "\n".join([title, *(f"  {_printable(line)}" for line in lines)]) for title, lines in blocks.items()
+        "\n".join([title, *(f"  {printable(line)}" for line in lines)]) for title, lines in blocks.items()
     )
 
 
 def _count_table(check: "DataCheck") -> list[str]:
     cells = {(count.class_name, count.domain): f"{count.train:,}/{count.test:,}" for count in check.counts}
     if len(check.domains) > MAX_DOMAIN_COLUMNS:
-        return _table([["class", "domain", "images"], *([*pair, cell] for pair, cell in cells.items())])
+        return aligned([["class", "domain", "images"], *([*pair, cell] for pair, cell in cells.items())])
     rows = [[name, *(cells.get((name, domain), "-") for domain in check.domains)] for name in check.classes]
-    return _table([["class", *check.domains], *rows])
-
-
-def _table(rows: Sequence[Sequence[object]]) -> list[str]:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    return ["  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
-
-
-def _printable(line: str) -> str:
-    """File names may hold control characters, which a terminal would obey."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)
+    return aligned([["class", *check.domains], *rows])

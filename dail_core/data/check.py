@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
-from dail_core.data.holdout import with_test_part
-from dail_core.data.images import ImageSet, Pair
-from dail_core.data.names import some_of
+import numpy as np
+
+from dail_core.data.holdout import choose_sides
+from dail_core.data.images import ImageSet, Pair, PixelRange
+from dail_core.data.remarks import notes_on_source
 from dail_core.data.sources import open_source
-from dail_core.data.stream import SessionImages, listed_split, plan_stream
+from dail_core.data.stream import SessionImages, Stream, listed_split, plan_stream
 from dail_core.errors import BadInput
 from dail_core.settings.data import DataSettings
 
@@ -34,11 +36,15 @@ class DataCheck:
     counts: list[Count]
     """Of the pairs that have images."""
     sessions: list[PlannedSession]
+    test_files: list[str]
+    """The held-out images: the test part, or the validation part if the run is scored on that."""
     unreadable: list[str]
     duplicates: list[tuple[str, str]]
-    """A training and a test image with the same pixels at `data.image_size`."""
+    """A training image that is left out, and the held-out image that it equals."""
+    pixel_range: PixelRange | None
     notes: list[str]
     split_error: str | None
+    """Why these images give no sessions, or none whose figures would mean anything."""
 
     @property
     def can_train(self) -> bool:
@@ -47,38 +53,36 @@ class DataCheck:
 
 def check_data(settings: DataSettings, evaluate: str = "test") -> DataCheck:
     decoded = open_source(settings)
-    images = with_test_part(decoded.images, settings.test_share, settings.test_seed)
-    sessions: tuple[SessionImages, ...] = ()
-    split_error = None
+    sides, files, split_error = choose_sides(decoded, settings, evaluate), decoded.files(), None
     try:
-        sessions = plan_stream(decoded, settings, evaluate, listed_split(settings)).sessions
+        stream = plan_stream(decoded, settings, evaluate, listed_split(settings), continuing=False)
     except BadInput as error:
-        split_error = str(error)
+        stream, split_error = (
+            Stream(sides.images, (), (*notes_on_source(decoded, sides, settings, evaluate),)),
+            str(error),
+        )
 
-    counts, notes = _counts(images), list(decoded.notes)
-    if held := int(images.is_test.sum() - decoded.images.is_test.sum()):
-        notes.append(f"{held:,} images are held out as a test part (data.test_share = {settings.test_share}).")
-    if sessions:
-        notes += _remarks(counts, sessions, images, evaluate)
-    if settings.split == "ND" and settings.domain_order is None and len(sessions) > 1:
+    notes, makes_domains = list(stream.notes), settings.variants or settings.classes_per_domain
+    if settings.split == "ND" and settings.domain_order is None and len(stream.sessions) > 1 and not makes_domains:
         shuffled = "The order of domains comes from data.order_seed. data.domain_order would fix it."
         notes.append(shuffled if decoded.arrivals is None else "Sessions follow the order in which the images arrived.")
     return DataCheck(
-        classes=images.class_names,
-        domains=images.domain_names,
-        counts=counts,
-        sessions=_planned(sessions),
+        classes=stream.images.class_names,
+        domains=stream.images.domain_names,
+        counts=_counts(stream.images),
+        sessions=_planned(stream.sessions),
+        test_files=[files[row] for row in np.flatnonzero(sides.held)],
         unreadable=decoded.unreadable,
-        duplicates=decoded.duplicates,
+        duplicates=[(files[trained], files[held]) for held, trained in sorted(sides.copies.items())],
+        pixel_range=stream.images.pixel_range,
         notes=notes,
         split_error=split_error,
     )
 
 
 def _counts(images: ImageSet) -> list[Count]:
-    groups = images.rows_by_pair(images.labels >= 0)
-    tested = {pair: int(images.is_test[rows].sum()) for pair, rows in groups.items()}
-    return [Count(*pair, len(rows) - tested[pair], tested[pair]) for pair, rows in groups.items()]
+    is_train, groups = images.is_train, images.rows_by_pair(images.labels >= 0)
+    return [Count(*pair, int(is_train[rows].sum()), int(images.is_test[rows].sum())) for pair, rows in groups.items()]
 
 
 def _planned(sessions: tuple[SessionImages, ...]) -> list[PlannedSession]:
@@ -89,15 +93,3 @@ def _planned(sessions: tuple[SessionImages, ...]) -> list[PlannedSession]:
         known |= new
         planned.append(PlannedSession(session.pairs, len(new), len(session.train), len(session.holdout)))
     return planned
-
-
-def _remarks(counts: list[Count], sessions: tuple[SessionImages, ...], images: ImageSet, evaluate: str) -> list[str]:
-    used = {pair for session in sessions for pair in session.pairs}
-    remarks = []
-    if unused := [f"{c.class_name} in {c.domain}" for c in counts if c.train and (c.class_name, c.domain) not in used]:
-        remarks.append(f"No session brings {some_of(unused, limit=5)}.")
-    if evaluate == "test" and (untested := int(images.is_test.sum()) - len(sessions[-1].holdout)):
-        remarks.append(f"{untested:,} test images are never used, since no session brings their class in their domain.")
-    if len(sessions) == 1:
-        remarks.append("With one session nothing is incremental. data.split = NC gives sessions of new classes.")
-    return remarks

@@ -1,16 +1,18 @@
 """Which column of a manifest or a Parquet file means what, and the entries that its rows give."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 
 from dail_core.data.images import NO_DOMAIN
-from dail_core.data.listing import Entry
-from dail_core.data.names import PARTS, Part, in_order_of_time, some_of
+from dail_core.data.listing import Content, Entry, Listing
+from dail_core.data.names import Part, in_order_of_time, some_of
+from dail_core.data.parts import Parts
 from dail_core.data.spreadsheet import column_key
 from dail_core.errors import BadInput
 from dail_core.settings.data import DataSettings
 
-CLASS_COLUMNS = ("coarse_label", "label", "class", "class_name", "label_name", "category")
+CLASS_COLUMNS = ("coarse_label", "label", "class", "class_name", "label_name", "category", "class_id", "classid")
 SESSION_COLUMNS = ("session", "batch")
 PART_COLUMNS = ("split", "part", "set", "subset")
 
@@ -51,28 +53,37 @@ def choose_columns(header: Sequence[str], settings: DataSettings, path: Path) ->
     return {role: column for role, column in roles.items() if column is not None}
 
 
-def make_entries(
-    names: Sequence[str], values: Mapping[str, Sequence[str]], domain: str = NO_DOMAIN, part: Part = "train"
-) -> list[Entry]:
-    """From each role's values. `domain` and `part` stand in for columns that the file lacks."""
+def make_listing(
+    names: Sequence[str],
+    contents: Iterable[Content],
+    values: Mapping[str, Sequence[str]],
+    parts: Parts,
+    domain: str = NO_DOMAIN,
+    part: Part | None = None,
+) -> Listing:
+    """From each role's values. `domain` and `part` stand in for missing columns."""
 
     def column(role: str, default: str) -> Sequence[str]:
         return values.get(role) or [default] * len(names)
 
     domains = values.get("domain") or (column("session", domain) if domain == NO_DOMAIN else column("domain", domain))
-    rows = zip(names, values["class"], domains, column("part", part), column("session", ""), strict=True)
+    written_parts = column("part", part or "train")
+    roles = {written: parts.of_cell(written) for written in set(written_parts)}
+    rows = zip(names, values["class"], domains, written_parts, column("session", ""), column("file", ""), strict=True)
     entries = []
-    for name, class_name, its_domain, written_part, session in rows:
-        its_part = PARTS.get(written_part.lower())
-        if not class_name:
-            raise BadInput(f"{name} has no class. Fill it in, or remove the row.")
-        if its_part is None:
-            raise BadInput(f"{name} is in the part {written_part!r}. Write train, test or val.")
+    for name, class_name, its_domain, written, session, file in rows:
+        its_part = roles[written]
+        if its_part is None or its_part == "plain":
+            raise BadInput(
+                f"{name} is in the part {written!r}. Write train, test or val, "
+                f'or say what it means with data.parts = ["{written}=test"].'
+            )
         if its_part == "train" and (not its_domain or ("session" in values and not session)):
             role = "session" if "session" in values and not session else "domain"
             raise BadInput(f"{name} has no {role}, which only a test image may lack. Fill it in.")
-        entries.append(Entry(name, class_name, its_domain or NO_DOMAIN, its_part, session))
-    return entries
+        if its_part != "unused":
+            entries.append(Entry(name, class_name, its_domain or NO_DOMAIN, its_part, session, file))
+    return Listing(entries, compress(contents, [roles[written] != "unused" for written in written_parts]))
 
 
 def check_sessions(entries: Iterable[Entry]) -> None:

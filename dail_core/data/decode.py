@@ -2,18 +2,21 @@
 
 import io
 import os
-import zipfile
-import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageOps
 
-from dail_core.data.images import Pixels
+from dail_core.data.archives import ZIP_ERRORS
+from dail_core.data.depth import deep_values, to_eight_bits
+from dail_core.data.images import PixelRange, Pixels, content_id
 from dail_core.data.listing import Content, Listing
+from dail_core.data.names import some_of
 from dail_core.errors import BadInput
 from dail_core.settings.data import Resize
 
@@ -21,17 +24,35 @@ MAX_PIXELS = 150_000_000
 MAX_THREADS = 8
 IMAGES_IN_A_TASK = 64
 
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "HEIF")
+_START_OF_SCAN = b"\xff\xda"
+
+pillow_heif.register_heif_opener()
+
+
+class Picture(NamedTuple):
+    pixels: Pixels
+    origin: int
+    """A digest that neither the size, the way of resizing nor the pixel range has a say in."""
+    extremes: PixelRange | None
+    """The least and the greatest value, if the image has more than 8 bits."""
 
 
 def decode(content: bytes, size: int, name: str, resize: Resize = "stretch") -> Pixels:
+    return _decode(content, size, name, resize, None).pixels
+
+
+def _decode(content: bytes, size: int, name: str, resize: Resize, pixel_range: PixelRange | None) -> Picture:
     try:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        # A JPEG decodes several times faster at a fraction of its size.
-        image.draft(None, (4 * size, 4 * size))
-        return _square(_as_shown(ImageOps.exif_transpose(image)), size, resize)
+        # A JPEG decodes several times faster at a fraction of its size. So it is known by its scan, not its pixels.
+        scan = None
+        if image.format in ("JPEG", "MPO"):
+            image.draft(None, (4 * size, 4 * size))
+            scan = content[content.find(_START_OF_SCAN) :]
+        return _picture(ImageOps.exif_transpose(image), size, resize, pixel_range, scan)
     except Image.DecompressionBombError:
         raise BadInput(f"{name} has more than the limit of {MAX_PIXELS:,} pixels. Scale it down.") from None
     except MemoryError:
@@ -42,15 +63,17 @@ def decode(content: bytes, size: int, name: str, resize: Resize = "stretch") -> 
         ) from None
 
 
-def decode_all(listing: Listing, size: int, resize: Resize) -> Iterator[Pixels | BadInput]:
+def decode_all(
+    listing: Listing, size: int, resize: Resize, pixel_range: PixelRange | None = None
+) -> Iterator[Picture | BadInput]:
     """Each image in turn, or why it cannot be read. Threads work ahead, since Pillow releases the interpreter."""
 
-    def task(images: list[tuple[str, Content]]) -> list[Pixels | BadInput]:
-        return [_attempt(content, size, name, resize) for name, content in images]
+    def task(images: list[tuple[str, Content]]) -> list[Picture | BadInput]:
+        return [_attempt(content, size, name, resize, pixel_range) for name, content in images]
 
     named = zip((entry.name for entry in listing.entries), listing.contents, strict=True)
     threads = min(MAX_THREADS, os.cpu_count() or 1)
-    ahead: deque[Future[list[Pixels | BadInput]]] = deque()
+    ahead: deque[Future[list[Picture | BadInput]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         while images := list(islice(named, IMAGES_IN_A_TASK)):
             if _are_tiny(images):
@@ -70,28 +93,36 @@ def _are_tiny(images: list[tuple[str, Content]]) -> bool:
     return all(isinstance(content, bytes | np.ndarray) and len(content) < 5000 for _, content in images)
 
 
-def _attempt(content: Content, size: int, name: str, resize: Resize) -> Pixels | BadInput:
+def unreadable_error(problems: Sequence[str]) -> BadInput:
+    listed = some_of(problems, "\n")
+    return BadInput(listed if len(problems) == 1 else f"{len(problems):,} images cannot be read:\n{listed}")
+
+
+def _attempt(
+    content: Content, size: int, name: str, resize: Resize, pixel_range: PixelRange | None
+) -> Picture | BadInput:
     try:
         if isinstance(content, np.ndarray):
-            return _square(Image.fromarray(content).convert("RGB"), size, resize)
-        return decode(content if isinstance(content, bytes) else content.read_bytes(), size, name, resize)
+            return _picture(Image.fromarray(content), size, resize, pixel_range)
+        return _decode(content if isinstance(content, bytes) else content.read_bytes(), size, name, resize, pixel_range)
     except BadInput as problem:
         return problem.with_traceback(None)
-    except FileNotFoundError:
+    except (FileNotFoundError, KeyError):
         return BadInput(f"{name} does not exist. Correct the path, which is relative to the file that gives it.")
-    except (OSError, UnicodeError, zipfile.BadZipFile, zlib.error) as error:
+    except ZIP_ERRORS as error:
         return BadInput(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.")
 
 
-def _as_shown(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        # Pillow's own conversion clips at 255, which turns a 16-bit image white.
-        values = np.asarray(image, dtype=np.float32)
-        white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else 255
-        image = Image.fromarray(np.rint((values / white).clip(0, 1) * 255).astype(np.uint8))
+def _picture(
+    image: Image.Image, size: int, resize: Resize, pixel_range: PixelRange | None, scan: bytes | None = None
+) -> Picture:
+    if (values := deep_values(image)) is not None:
+        pixels = _square(to_eight_bits(values, image.mode == "F", pixel_range).convert("RGB"), size, resize)
+        return Picture(pixels, content_id(values.tobytes()), (float(values.min()), float(values.max())))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    image = image.convert("RGB")
+    return Picture(_square(image, size, resize), content_id(scan or image.tobytes()), None)
 
 
 def _square(image: Image.Image, size: int, resize: Resize) -> Pixels:

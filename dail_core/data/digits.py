@@ -1,7 +1,7 @@
 """The built-in image set: scikit-learn's 1,797 handwritten digits, drawn in four generated styles.
 
 The digits are from "Optical Recognition of Handwritten Digits" (E. Alpaydin and C. Kaynak, 1998). Each appears in
-every style, and is a training image in all of them or a test image in all of them.
+every style, and is on the same side of any hold-out in all of them.
 """
 
 from collections.abc import Callable
@@ -65,7 +65,7 @@ def read_digits(size: int) -> Listing:
         is_test[np.flatnonzero(source.target == digit)[::TEST_EVERY]] = True
     random = np.random.default_rng(0)
     entries = [
-        Entry(f"digit {row} in {style}", str(digit), style, "test" if is_test[row] else "train")
+        Entry(f"digit {row} in {style}", str(digit), style, "test" if is_test[row] else "train", origin=f"digit {row}")
         for style in STYLES
         for row, digit in enumerate(source.target)
     ]

@@ -13,6 +13,11 @@ Pixels = NDArray[np.uint8]
 
 Integers = NDArray[np.int64]
 
+Mask = NDArray[np.bool_]
+
+PixelRange = tuple[float, float]
+"""The values that are black and white."""
+
 Pair = tuple[str, str]
 """A class and a domain, by name."""
 
@@ -23,25 +28,38 @@ NO_DOMAIN = "all"
 @dataclass(frozen=True)
 class ImageSet:
     pixels: Pixels
-    """Memory-mapped, so that all workers of a node share them."""
+    """Memory-mapped, so that all workers of a node share them, or made on demand. Use only `shape` and `[rows]`."""
     ids: Integers
     """A digest of each image's pixels."""
     labels: Integers
     domains: Integers
-    is_test: NDArray[np.bool_]
+    is_test: Mask
     class_names: tuple[str, ...]
     domain_names: tuple[str, ...]
+    is_validation: Mask | None = None
+    """The source's own validation part."""
+    pixel_range: PixelRange | None = None
+    """Of the images with more than 8 bits, if there are any. A model needs it to read such images again."""
+
+    @property
+    def is_train(self) -> Mask:
+        return ~self.is_test if self.is_validation is None else ~(self.is_test | self.is_validation)
 
     @cached_property
     def digest(self) -> str:
-        return digest_bytes(self.digest_of(np.arange(len(self.ids))).encode(), self.is_test.tobytes())
+        return self.digest_within(self.labels >= 0)
+
+    def digest_within(self, chosen: Mask) -> str:
+        """The `digest` of a source with only the chosen images."""
+        parts = self.is_test.astype(np.uint8) + 2 * (~self.is_train & ~self.is_test).astype(np.uint8)
+        return digest_bytes(self.digest_of(np.flatnonzero(chosen)).encode(), parts[chosen].tobytes())
 
     def digest_of(self, rows: Integers) -> str:
         """Identifies some images by their pixels, classes and domains, wherever they are stored."""
         classes, domains = _name_ids(self.class_names), _name_ids(self.domain_names)
         return digest_bytes(np.stack([self.ids[rows], classes[self.labels[rows]], domains[self.domains[rows]]]).data)
 
-    def rows_by_pair(self, chosen: NDArray[np.bool_]) -> dict[Pair, Integers]:
+    def rows_by_pair(self, chosen: Mask) -> dict[Pair, Integers]:
         """The chosen rows of each pair that has any, in the source's order."""
         rows = np.flatnonzero(chosen)
         codes = self.labels[rows] * len(self.domain_names) + self.domains[rows]

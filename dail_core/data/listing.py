@@ -1,6 +1,5 @@
 """What a reader found, before any image is decoded, and the rules that hold for every kind of source."""
 
-import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dail_core.data.images import NO_DOMAIN, Pixels
-from dail_core.data.names import Part, clean
+from dail_core.data.names import Part, check_spellings, clean
 from dail_core.errors import BadInput
+from dail_core.settings.data import DataSettings
 
 Content = Path | zipfile.Path | bytes | Pixels
 """One image: where its file is, the file's bytes, or its grey or RGB pixels."""
@@ -30,6 +30,10 @@ class Entry(NamedTuple):
     part: Part = "train"
     session: str = ""
     """When the image arrived, if the source says so."""
+    file: str = ""
+    """Where the image is, if `name` is not just that."""
+    origin: str = ""
+    """What it was drawn from, if other images are drawn from that too. They stay on one side of the hold-out."""
 
 
 @dataclass(frozen=True)
@@ -48,18 +52,32 @@ class Listing:
         return cls(entries, chain.from_iterable(listing.contents for listing in listings))
 
 
-def settle(listing: Listing, max_classes: int | None) -> Listing:
-    """Gives each class and domain one name, and leaves only training and test images of the classes to keep."""
+def settle(listing: Listing, settings: DataSettings) -> Listing:
+    """Gives each class and domain one name, and leaves only labelled images of the classes to keep."""
+    listing = _without_unlabelled_parts(listing)
     classes = _spellings({entry.class_name for entry in listing.entries}, "classes")
     domains = _spellings({entry.domain for entry in listing.entries}, "domains")
-    entries = [Entry(e.name, classes[e.class_name], domains[e.domain], e.part, e.session) for e in listing.entries]
-    listing = _settle_validation(replace(listing, entries=entries))
+    entries = [Entry(e.name, classes[e.class_name], domains[e.domain], *e[3:]) for e in listing.entries]
+    listing = _with_test_parts(replace(listing, entries=entries))
+    if settings.holdout_by == "resized":
+        listing = listing.keep([entry.part != "val" for entry in listing.entries])
     if not any(entry.part == "train" for entry in listing.entries):
         raise BadInput("data.source has no training images. Add some, or give the folder that holds both parts.")
-    if max_classes is not None:
-        kept = set(_classes_by_merit(listing.entries)[:max_classes])
+    if settings.max_classes is not None:
+        kept = set(_classes_by_merit(listing.entries)[: settings.max_classes])
         listing = listing.keep([entry.class_name in kept for entry in listing.entries])
     return listing
+
+
+def _without_unlabelled_parts(listing: Listing) -> Listing:
+    """Competitions publish their test images with no class, or with -1."""
+    blanks = {"", "-1", "-1.0"} - {entry.class_name for entry in listing.entries if entry.part == "train"} | {""}
+    labelled = {(e.part, e.domain) for e in listing.entries if e.part == "train" or e.class_name not in blanks}
+    used = [(entry.part, entry.domain) in labelled for entry in listing.entries]
+    if blank := next((e for e in compress(listing.entries, used) if not e.class_name), None):
+        raise BadInput(f"{blank.name} has no class. Fill it in, or remove the row.")
+    note = f"{used.count(False):,} held-out images are left out, since their part has no classes."
+    return listing if all(used) else replace(listing.keep(used), notes=(*listing.notes, note))
 
 
 def _spellings(names: set[str], kind: str) -> dict[str, str]:
@@ -69,32 +87,17 @@ def _spellings(names: set[str], kind: str) -> dict[str, str]:
             "Check that data.class_column and data.domain_column name the right columns."
         )
     cleaned = {name: clean(name) for name in sorted(names)}
-    met: dict[str, str] = {}
-    for name in cleaned.values():
-        if (other := met.setdefault(_likeness(name), name)) != name:
-            raise BadInput(
-                f"data.source has the {kind} {other!r} and {name!r}, which look like one. "
-                "Spell them alike if they are one, or clearly apart if they are two."
-            )
+    check_spellings(cleaned.values(), f"data.source has the {kind}")
     return cleaned
 
 
-def _likeness(name: str) -> str:
-    """The same for names that differ only in case, spacing, unseen characters or the spelling of a number."""
-    # Single letters may well differ by case alone, as in a set of handwritten characters.
-    visible = "".join(filter(str.isprintable, name.replace("\xa0", " ").casefold() if name[1:] else name))
-    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", re.sub(r"[ _]+", " ", visible))
-
-
-def _settle_validation(listing: Listing) -> Listing:
-    """A `val` part stands in for a missing test part, and is never trained on."""
+def _with_test_parts(listing: Listing) -> Listing:
+    """A validation part stands in for a missing test part."""
     tested = {entry.domain for entry in listing.entries if entry.part == "test"}
-    used = [entry.part != "val" or tested.isdisjoint((entry.domain, NO_DOMAIN)) for entry in listing.entries]
-    listing = listing.keep(used)
-    entries = [entry._replace(part="test") if entry.part == "val" else entry for entry in listing.entries]
-    left_out = used.count(False)
-    note = (f"{left_out:,} images of a validation part are left out, since there is a test part.",) if left_out else ()
-    return Listing(entries, listing.contents, listing.notes + note)
+    stands_in = [entry.part == "val" and tested.isdisjoint((entry.domain, NO_DOMAIN)) for entry in listing.entries]
+    entries = [e._replace(part="test") if moved else e for e, moved in zip(listing.entries, stands_in, strict=True)]
+    note = f"{sum(stands_in):,} validation images serve as the test part, since there is no other."
+    return Listing(entries, listing.contents, listing.notes + (note,) * any(stands_in))
 
 
 def _classes_by_merit(entries: Sequence[Entry]) -> list[str]:

@@ -1,20 +1,24 @@
 """Lists in DomainNet's form: `clipart_train.txt`, whose lines read `clipart/class/image.jpg 17`."""
 
+import os
 import re
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from dail_core.data.archives import ZIP_ERRORS
 from dail_core.data.images import NO_DOMAIN
 from dail_core.data.listing import Content, Entry, Listing
-from dail_core.data.names import PARTS, clean
-from dail_core.data.paths import listed_path, read_text, written_path
+from dail_core.data.locate import locate
+from dail_core.data.names import PARTS, Part, clean
+from dail_core.data.parts import guess_part
+from dail_core.data.paths import read_text, written_path
 from dail_core.errors import BadInput
 
 LIST_NAME = re.compile(rf"(?:(?P<domain>.+)[-_])?(?P<part>{'|'.join(PARTS)})(?:_labels|_list)?\.txt", re.IGNORECASE)
 
-_LINE = re.compile(r"(?P<path>.*\S)\s+(?P<label>\d{1,9})")
+_LABEL = re.compile(r"-1|\d{1,9}")
 
 
 class _Line(NamedTuple):
@@ -27,7 +31,8 @@ class _Line(NamedTuple):
         return [name for name in self.path.split("/")[:-1] if name != "."]
 
 
-def read_lists(paths: Sequence[Path]) -> Listing:
+def read_lists(paths: Sequence[Path], root: Path | None = None) -> Listing:
+    """Images that are not where a list says are looked for below `root`."""
     lines = {path: _read_lines(path) for path in paths}
     # Lists that number their classes differently still agree on the folders' names.
     by_folder = all(map(_folders_are_classes, lines.values()))
@@ -36,25 +41,28 @@ def read_lists(paths: Sequence[Path]) -> Listing:
     for path in paths:
         named = LIST_NAME.fullmatch(path.name)
         part = PARTS[named["part"].lower()] if named and len(paths) > 1 else "train"
-        locate = _locator(path, lines[path][0])
-        for line in lines[path]:
-            where, folders = f"{path}, line {line.number}", line.folders
-            above = folders[-2] if by_folder and len(folders) > 1 and folders[-2].lower() not in PARTS else NO_DOMAIN
-            domain = (named and named["domain"]) or above
-            entries.append(Entry(f"{line.path} ({where})", folders[-1] if by_folder else line.label, domain, part))
-            contents.append(locate(line.path, where))
+        for line, content in zip(lines[path], _contents(path, lines[path], part, root or path.parent), strict=True):
+            folders = line.folders
+            above = folders[-2] if by_folder and len(folders) > 1 and not guess_part(folders[-2]) else NO_DOMAIN
+            name, class_name = f"{line.path} ({path}, line {line.number})", folders[-1] if by_folder else line.label
+            entries.append(Entry(name, class_name, (named and named["domain"]) or above, part, file=str(content)))
+            contents.append(content)
     return Listing(entries, contents)
 
 
 def _read_lines(path: Path) -> list[_Line]:
-    lines = []
-    for number, text in enumerate(read_text(path).split("\n"), start=1):
-        if match := _LINE.fullmatch(text.strip()):
-            lines.append(_Line(number, match["path"].strip('"').replace("\\", "/"), str(int(match["label"]))))
-        elif text.strip():
-            raise BadInput(f"{path}, line {number}: {text[:200]!r} should be an image's path, a space and a number.")
-    if not lines:
+    """A list without any numbers, as Food-101 has them, takes each image's folder for its label."""
+    texts = {number: text.strip() for number, text in enumerate(read_text(path).split("\n"), start=1) if text.strip()}
+    if not texts:
         raise BadInput(f"{path} lists no images. Add lines such as `photo/dog/1.jpg 0`, or remove it.")
+    cells = {number: text.rsplit(maxsplit=1) for number, text in texts.items()}
+    numbered = {number for number, row in cells.items() if len(row) == 2 and _LABEL.fullmatch(row[1])}
+    lines = []
+    for number, text in texts.items():
+        line = _Line(number, (cells[number][0] if numbered else text).strip('"').replace("\\", "/"), "")
+        if number not in numbered and (numbered or not line.folders):
+            raise BadInput(f"{path}, line {number}: {text[:200]!r} should be an image's path, a space and a number.")
+        lines.append(line._replace(label=str(int(cells[number][1])) if numbered else line.folders[-1]))
     return lines
 
 
@@ -64,17 +72,17 @@ def _folders_are_classes(lines: Sequence[_Line]) -> bool:
     return all(folders) and len(folders) == len({label for _, label in pairs}) == len({(clean(f), n) for f, n in pairs})
 
 
-def _locator(path: Path, first: _Line) -> Callable[[str, str], Content]:
+def _contents(path: Path, lines: Sequence[_Line], part: Part, root: Path) -> Sequence[Content]:
     """Finds the images beside the list, in MNIST-M's folder of the list's name, above a `txt` folder, or in a zip."""
-    folders = [path.parent, path.with_name(path.stem.removesuffix("_labels")), *path.parents[1:3]]
-    top = first.path.partition("/")[0]
-    for folder in folders:
-        if written_path(top, folder).exists():
-            return lambda text, where: listed_path(text, folder, where)
-        if (archive := folder / f"{top}.zip").is_file():
+    written = [(line.path, f"{path}, line {line.number}") for line in lines]
+    top = lines[0].path.partition("/")[0]
+    for folder in [path.parent, path.parent / path.stem.removesuffix("_labels"), *path.parents[1:3]]:
+        if os.path.exists(written_path(top, folder)):  # noqa: PTH110
+            return locate(written, folder, part, root)
+        if os.path.isfile(archive := folder / f"{top}.zip"):  # noqa: PTH113
             try:
                 inside = zipfile.Path(archive)
-            except (OSError, zipfile.BadZipFile):
-                raise BadInput(f"{archive} is not a readable zip file. Download it again.") from None
-            return lambda text, where: inside / text
-    return lambda text, where: listed_path(text, path.parent, where)
+            except ZIP_ERRORS:
+                raise BadInput(f"{archive} is not a readable zip file. Put a whole copy in its place.") from None
+            return [inside / line.path for line in lines]
+    return locate(written, path.parent, part, root)

@@ -1,31 +1,74 @@
-"""A CSV manifest: a row for each image file."""
+"""Manifests: tables with a row for each image file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from dail_core.data.columns import check_sessions, choose_columns, make_entries, require_column
+from dail_core.data.columns import (
+    CLASS_COLUMNS,
+    check_sessions,
+    choose_columns,
+    find_column,
+    make_listing,
+    require_column,
+)
+from dail_core.data.folders import folder_places
 from dail_core.data.listing import Listing
-from dail_core.data.paths import listed_path
-from dail_core.data.spreadsheet import read_sheet
+from dail_core.data.locate import locate
+from dail_core.data.names import Part
+from dail_core.data.parts import Parts
+from dail_core.data.spreadsheet import Sheet, read_sheet
+from dail_core.data.table_places import table_places
 from dail_core.errors import BadInput
 from dail_core.settings.data import DataSettings
 
-PATH_COLUMNS = ("path", "image_path", "file_path", "filepath", "image", "file", "file_name", "filename")
+SUFFIXES = (".csv", ".tsv", ".jsonl")
+PATH_COLUMNS = (
+    *("path", "image_path", "file_path", "filepath", "image", "file", "file_name", "filename"),
+    *("img_filename", "image_name", "image_id", "img", "id"),
+)
 
 
-def read_manifest(path: Path, settings: DataSettings) -> Listing:
-    sheet = read_sheet(path, PATH_COLUMNS)
+def read_table(path: Path) -> Sheet:
+    return read_sheet(path, PATH_COLUMNS)
 
+
+def has_classes(path: Path, sheet: Sheet, settings: DataSettings) -> bool:
+    return bool(find_column(sheet.header, [settings.class_column] if settings.class_column else CLASS_COLUMNS, path))
+
+
+def read_manifests(root: Path, sheets: dict[Path, Sheet], settings: DataSettings, parts: Parts) -> Listing:
+    """`root` is the folder that holds the tables, or the one table."""
+    listings = [
+        _read_one(path, sheets[path], domain, part, settings, parts)
+        for path, (domain, part) in table_places(root, list(sheets), parts).items()
+    ]
+    entries = [entry for listing in listings for entry in listing.entries]
+    check_sessions(entries)
+    return Listing(entries, [file for listing in listings for file in listing.contents])
+
+
+def _read_one(
+    path: Path, sheet: Sheet, domain: str, part: Part | None, settings: DataSettings, parts: Parts
+) -> Listing:
     def cells(column: str) -> list[str]:
         place = sheet.header.index(column)
         return [row[place] for row in sheet.rows.values()]
 
-    written = dict(zip(sheet.rows, cells(require_column(sheet.header, PATH_COLUMNS, path, "")), strict=True))
-    if blank := [line for line, text in written.items() if not text]:
-        raise BadInput(f"{path}, line {blank[0]} names no image. Fill in its path, or remove the row.")
-    files = [listed_path(text, path.parent, f"{path}, line {line}") for line, text in written.items()]
-    entries = make_entries(
-        [f"{text} ({path}, line {line})" for line, text in written.items()],
-        {role: cells(column) for role, column in choose_columns(sheet.header, settings, path).items()},
-    )
-    check_sessions(entries)
-    return Listing(entries, files)
+    texts = cells(require_column(sheet.header, PATH_COLUMNS, path, "Give each image file's path under one of them."))
+    written = [(text, f"{path}, line {line}") for line, text in zip(sheet.rows, texts, strict=True)]
+    if blank := [where for text, where in written if not text]:
+        raise BadInput(f"{blank[0]} names no image. Fill in its path, or remove the row.")
+    values = {role: cells(column) for role, column in choose_columns(sheet.header, settings, path).items()}
+    files = locate(written, path.parent, part, path.parent)
+    if part is None and "part" not in values:
+        values["part"] = _parts_by_folder(files, path.parent, parts)
+    values["file"] = list(map(str, files))
+    return make_listing([f"{text} ({where})" for text, where in written], files, values, parts, domain, part)
+
+
+def _parts_by_folder(files: Sequence[Path], root: Path, parts: Parts) -> list[str]:
+    """A table that says nothing of parts does not make training images of those in a test folder."""
+    folders = [file.parent.parts[len(root.parts) if file.is_relative_to(root) else 1 :] for file in files]
+    places = folder_places(set(folders), root, parts)
+    found = [places[f].part or "train" if f in places else "train" if parts.in_use(f) else "unused" for f in folders]
+    return list(found) if "train" in found else ["train"] * len(found)

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
+from dail_core.errors import BadInput
+
 Part = Literal["train", "test", "val"]
 
 PARTS: dict[str, Part] = {
@@ -15,9 +17,22 @@ PARTS: dict[str, Part] = {
     "val": "val",
     "valid": "val",
     "validation": "val",
+    "trainval": "train",
+    "trn": "train",
+    "tests": "test",
+    "tst": "test",
+    "holdout": "test",
+    "heldout": "test",
+    "eval": "val",
+    "evaluation": "val",
+    "validate": "val",
+    "crossval": "val",
+    "dev": "val",
 }
 
-_NUMBERED = re.compile(r"(?P<word>\D*)(?P<when>\d+|\d{4}(?:[-_./ :T]\d\d?)+)(?:\.0|[-_ ]+\D+)?")
+SESSION_WORDS = ("", "session", "batch", "task", "step", "stage", "phase", "round", "day", "week", "month", "year")
+
+_NUMBERED = re.compile(r"(?P<word>\D*)(?P<when>\d{1,30}|\d{4}(?:[-_./ :T]\d\d?)+)(?:\.0|[-_ ]+\D+)?")
 
 
 def clean(name: str) -> str:
@@ -30,9 +45,24 @@ def natural_key(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
 
 
-def part_in(file_stem: str) -> Part | None:
-    """The part that a name such as `train-00000-of-00003` or `svhn_test` speaks of."""
-    return next((PARTS[word] for word in reversed(re.findall("[a-z]+", file_stem.lower())) if word in PARTS), None)
+def likeness(name: str) -> str:
+    """The same for names that differ only in case, spacing, unseen characters or the spelling of a number."""
+    # Single letters may well differ by case alone, as in a set of handwritten characters.
+    visible = "".join(filter(str.isprintable, name.replace("\xa0", " ").casefold() if name[1:] else name))
+    if number := re.fullmatch(r"(\d+)(\.0+)?", visible):
+        return number[1].lstrip("0") or "0"
+    return re.sub(r"[ _]+", " ", visible)
+
+
+def check_spellings(names: Iterable[str], holder: str) -> None:
+    """Refuses two names that look like one. `holder` opens the message, as in "data.source has the classes"."""
+    met: dict[str, str] = {}
+    for name in names:
+        if (other := met.setdefault(likeness(name), name)) != name:
+            raise BadInput(
+                f"{holder} {other!r} and {name!r}, which look like one. "
+                "Spell them alike if they are one, or clearly apart if they are two."
+            )
 
 
 def in_order_of_time(names: Iterable[str], words: Collection[str] | None = None) -> list[str] | None:

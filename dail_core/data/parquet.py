@@ -10,37 +10,34 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dail_core.data.columns import check_sessions, choose_columns, make_entries, require_column
-from dail_core.data.folders import SESSION_WORDS
-from dail_core.data.images import NO_DOMAIN
+from dail_core.data.columns import check_sessions, choose_columns, find_column, make_listing, require_column
 from dail_core.data.listing import Content, Listing
-from dail_core.data.names import PARTS, Part, in_order_of_time, part_in
+from dail_core.data.names import SESSION_WORDS, Part, in_order_of_time
+from dail_core.data.parts import Parts
+from dail_core.data.table_places import table_places
 from dail_core.errors import BadInput
 from dail_core.settings.data import DataSettings
 
 IMAGE_COLUMNS = ("image", "img")
 
 
-def read_parquet(root: Path, paths: Sequence[Path], settings: DataSettings) -> Listing:
+def count_images(path: Path) -> int:
+    with _opened(path) as file:
+        return file.metadata.num_rows if find_column(file.schema_arrow.names, IMAGE_COLUMNS, path) else 0
+
+
+def read_parquet(root: Path, paths: Sequence[Path], settings: DataSettings, parts: Parts) -> Listing:
     """`root` is the folder that holds the files, or the one file."""
-    places = [_place(path.relative_to(root)) for path in paths]
-    listing = Listing.join([_read_file(path, *place, settings) for path, place in zip(paths, places, strict=True)])
+    places = table_places(root, paths, parts)
+    listing = Listing.join([_read_file(path, *place, settings, parts) for path, place in places.items()])
     check_sessions(listing.entries)
-    folders = {domain for domain, part in places if part == "train"}
+    folders = {domain for domain, part in places.values() if part in ("train", None)}
     if in_order_of_time(folders, SESSION_WORDS) and all(not e.session and e.domain in folders for e in listing.entries):
         return replace(listing, entries=[entry._replace(session=entry.domain) for entry in listing.entries])
     return listing
 
 
-def _place(path: Path) -> tuple[str, Part]:
-    """The domain and the part that a file's name and folders give. A file that is the whole source has neither."""
-    folders = [name for name in path.parts[:-1] if name != "data"]
-    parts = [PARTS[name.lower()] for name in folders if name.lower() in PARTS]
-    domain = "/".join(name for name in folders if name.lower() not in PARTS)
-    return domain or NO_DOMAIN, parts[0] if parts else part_in(path.stem) or "train"
-
-
-def _read_file(path: Path, domain: str, part: Part, settings: DataSettings) -> Listing:
+def _read_file(path: Path, domain: str, part: Part | None, settings: DataSettings, parts: Parts) -> Listing:
     with _opened(path) as file:
         schema = file.schema_arrow
         image_column = require_column(schema.names, IMAGE_COLUMNS, path, "Store each image file's bytes under it.")
@@ -48,8 +45,12 @@ def _read_file(path: Path, domain: str, part: Part, settings: DataSettings) -> L
         table = file.read(columns=list(dict.fromkeys(columns.values())))
         paths = _stored_paths(file, image_column) or [None] * len(table)
     names = [f"{stored or 'the image'} ({path}, row {row})" for row, stored in enumerate(paths, start=1)]
+    if several := [name for name in columns.values() if pa.types.is_nested(schema.field(name).type)]:
+        raise BadInput(
+            f"The column {several[0]!r} of {path} holds several values for an image. Name one with a single value."
+        )
     values = {role: _texts(table[column].to_pylist(), _label_names(schema, column)) for role, column in columns.items()}
-    return Listing(make_entries(names, values, domain, part), _contents(path, image_column))
+    return make_listing(names, _contents(path, image_column), values, parts, domain, part)
 
 
 @contextmanager
@@ -78,9 +79,13 @@ def _label_names(schema: pa.Schema, column: str) -> list[str] | None:
 
 def _texts(values: list[Any], names: list[str] | None) -> list[str]:
     # Hugging Face marks an unlabelled image with -1, and pandas a missing value with NaN.
-    known = dict(enumerate(names or []))
+    known = {str(number): str(name) for number, name in enumerate(names or [])}
     return [
-        "" if value is None or value != value else known.get(value, "") if known else str(value).strip()
+        ""
+        if value is None or value != value
+        else known.get(str(value).removesuffix(".0"), "")
+        if known
+        else str(value).strip()
         for value in values
     ]
 

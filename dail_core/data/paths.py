@@ -7,7 +7,25 @@ from pathlib import Path, PureWindowsPath
 
 from dail_core.errors import BadInput
 
+# JPEG XL cannot be decoded. Such photos are named as unreadable, rather than left out unseen.
+_IMAGE_SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm", ".avif"),
+    *(".heic", ".heif", ".jxl"),
+}
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in _IMAGE_SUFFIXES
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """A file's change time moves with every edit and cannot be set back, so no edit goes unseen."""
+    try:
+        stat = path.stat()
+    except (OSError, UnicodeError):
+        return ()
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 def files_below(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from dail_core.data.images import Pair
 from dail_core.data.names import clean, natural_key, some_of
 from dail_core.errors import BadInput
@@ -23,13 +25,25 @@ def make_split(pairs: Sequence[Pair], settings: DataSettings, as_arrived: Split 
     if settings.split == "ND":
         rounds = as_arrived if as_arrived and settings.domain_order is None else _domain_rounds(pairs, settings)
         return _deal(rounds, _session_count(settings, len(rounds), usual=len(rounds)))
-    units = [[pair] for pair in _shuffled(pairs, settings.order_seed)]
+    units = [[pair] for pair in shuffled(pairs, settings.order_seed)]
     return _deal(units, _session_count(settings, len(units), NCD_SESSIONS))
+
+
+def ordered_classes(names: Iterable[str], settings: DataSettings) -> list[str]:
+    if settings.class_order == "shuffled":
+        return shuffled(names, settings.order_seed)
+    ascending = sorted(names, key=natural_key)
+    if settings.class_order == "ascending":
+        return ascending
+    if settings.order_seed >= 2**32:
+        raise BadInput(f'data.order_seed = {settings.order_seed}: data.class_order = "numpy" needs one below {2**32}.')
+    # NumPy has frozen this generator, so the order is the published one in every version.
+    return [ascending[place] for place in np.random.RandomState(settings.order_seed).permutation(len(ascending))]
 
 
 def _new_classes(pairs: Sequence[Pair], settings: DataSettings) -> Split:
     by_class = _grouped(pairs, lambda pair: pair[0])
-    units = [by_class[name] for name in _shuffled(by_class, settings.order_seed)]
+    units = [by_class[name] for name in ordered_classes(by_class, settings)]
     # The paper has five sessions for 10 and 20 classes, and ten for 100.
     usual = 10 if len(units) >= 100 else 5
     if (first := settings.first_classes) is None:
@@ -45,7 +59,7 @@ def _new_classes(pairs: Sequence[Pair], settings: DataSettings) -> Split:
 def _domain_rounds(pairs: Sequence[Pair], settings: DataSettings) -> Split:
     """One domain of every class in each round."""
     by_domain = _grouped(pairs, lambda pair: pair[1])
-    domains = _shuffled(by_domain, settings.order_seed)
+    domains = shuffled(by_domain, settings.order_seed)
     if settings.domain_order is not None:
         order = list(map(clean, settings.domain_order))
         if sorted(order) != sorted(domains):
@@ -81,6 +95,6 @@ def _grouped(pairs: Iterable[Pair], key: Callable[[Pair], str]) -> dict[str, lis
     return groups
 
 
-def _shuffled(items: Iterable[Item], seed: int) -> list[Item]:
+def shuffled(items: Iterable[Item], seed: int) -> list[Item]:
     """The items in an order that no library's random generator has a say in."""
     return sorted(items, key=lambda item: derive_seed(seed, repr(item)))

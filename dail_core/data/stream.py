@@ -6,13 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dail_core.data.cache import Decoded, unreadable_error
-from dail_core.data.holdout import split_validation, with_test_part
+from dail_core.data.decode import unreadable_error
+from dail_core.data.decoded import Decoded
+from dail_core.data.holdout import Sides, choose_sides
 from dail_core.data.images import NO_DOMAIN, ImageSet, Integers, Pair
+from dail_core.data.made_domains import with_made_domains
+from dail_core.data.remarks import check_classes, check_sides, notes_on_source, notes_on_split
 from dail_core.data.sources import open_source
 from dail_core.data.split_files import Row, read_split_rows, split_from_rows
 from dail_core.data.splits import Split, make_split
 from dail_core.errors import BadInput
+from dail_core.hashing import digest
 from dail_core.settings.data import BUILT_IN_SPLITS, MAX_SESSIONS, DataSettings
 
 _NO_ROWS: Integers = np.zeros(0, dtype=np.int64)
@@ -36,13 +40,19 @@ class Stream:
     notes: tuple[str, ...] = ()
     """What a reader of the run's figures should know about its images."""
 
+    @property
+    def split_digest(self) -> str:
+        """Identifies which pairs arrive when, wherever a split file lies and however it is laid out."""
+        return digest([sorted(session.pairs) for session in self.sessions])
 
-def open_stream(settings: DataSettings, evaluate: str) -> Stream:
+
+def open_stream(settings: DataSettings, evaluate: str, *, continuing: bool = False) -> Stream:
+    """Refuses images whose figures would mean nothing, unless they are `continuing` a run and so are not all of it."""
     listed = listed_split(settings)
     decoded = open_source(settings)
     if decoded.unreadable:
         raise unreadable_error(decoded.unreadable)
-    return plan_stream(decoded, settings, evaluate, listed)
+    return plan_stream(decoded, settings, evaluate, listed, continuing=continuing)
 
 
 def listed_split(settings: DataSettings) -> tuple[Row, ...] | None:
@@ -50,20 +60,29 @@ def listed_split(settings: DataSettings) -> tuple[Row, ...] | None:
 
 
 @functools.lru_cache(maxsize=32)
-def plan_stream(decoded: Decoded, settings: DataSettings, evaluate: str, listed: tuple[Row, ...] | None) -> Stream:
-    images = with_test_part(decoded.images, settings.test_share, settings.test_seed)
-    train = images.rows_by_pair(~images.is_test)
+def plan_stream(
+    decoded: Decoded, settings: DataSettings, evaluate: str, listed: tuple[Row, ...] | None, *, continuing: bool
+) -> Stream:
+    sides = choose_sides(decoded, settings, evaluate)
+    if not continuing:
+        check_sides(sides, evaluate)
+    notes = tuple(notes_on_source(decoded, sides, settings, evaluate))
+    sides = with_made_domains(sides, settings)
+    train = {pair: rows[: settings.max_per_pair] for pair, rows in sides.images.rows_by_pair(sides.train).items()}
     if not train:
         raise BadInput("No training images are left. Add images that differ from the test images.")
-    if evaluate == "validation":
-        train, holdout = split_validation(train, images.ids)
-    else:
-        holdout = images.rows_by_pair(images.is_test)
-    train = {pair: rows[: settings.max_per_pair] for pair, rows in train.items()}
+    split = _choose_split(train, sides.arrivals, settings, listed)
+    sessions = _sessions(split, train, sides, evaluate)
+    if not continuing:
+        check_classes(sides.images, sessions[-1].holdout, evaluate)
+        notes += tuple(notes_on_split(train, {pair for pairs in split for pair in pairs}, len(sessions)))
+    return Stream(sides.images, sessions, notes)
 
-    split = _choose_split(train, decoded.arrivals, settings, listed)
+
+def _sessions(split: Split, train: dict[Pair, Integers], sides: Sides, evaluate: str) -> tuple[SessionImages, ...]:
+    images, holdout = sides.images, sides.images.rows_by_pair(sides.held)
     visits = Counter(pair for pairs in split for pair in pairs)
-    shares = {pair: iter(_shares(train[pair], count, decoded.arrivals)) for pair, count in visits.items()}
+    shares = {pair: iter(_shares(train[pair], count, sides.arrivals)) for pair, count in visits.items()}
     seen: dict[Pair, Integers] = {}
     sessions = []
     for number, pairs in enumerate(split, start=1):
@@ -79,7 +98,7 @@ def plan_stream(decoded: Decoded, settings: DataSettings, evaluate: str, listed:
         held = np.sort(np.concatenate(list(seen.values())))
         distinct = tuple(dict.fromkeys(pairs))
         sessions.append(SessionImages(distinct, incoming, held, images.digest_of(incoming), images.digest_of(held)))
-    return Stream(images, tuple(sessions), tuple(decoded.notes))
+    return tuple(sessions)
 
 
 def _choose_split(

@@ -9,14 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from dail_core.data.cache import unreadable_error
-from dail_core.data.decode import decode_all
-from dail_core.data.folders import IMAGE_SUFFIXES
+from dail_core.data.decode import Picture, decode_all, unreadable_error
 from dail_core.data.listing import Entry, Listing
-from dail_core.data.paths import files_below
-from dail_core.data.progress import progress_bar
+from dail_core.data.paths import files_below, is_image
 from dail_core.errors import BadInput
 from dail_core.inference.classifier import Classifier
+from dail_core.progress import Watch
 
 _IMAGES_AT_ONCE = {"cpu": 16, "cuda": 128}
 
@@ -37,7 +35,7 @@ def image_files(places: Iterable[str | os.PathLike[str]]) -> list[Path]:
             raise BadInput(f"{path} does not exist. Give image files, or folders that hold some.")
         if not path.is_dir():
             found.append(path)
-        elif below := [file for file in files_below(path) if file.suffix.lower() in IMAGE_SUFFIXES]:
+        elif below := [file for file in files_below(path) if is_image(file)]:
             found += below
         else:
             raise BadInput(f"{path} holds no images. Give image files, or folders that hold some.")
@@ -51,18 +49,18 @@ def classify(classifier: Classifier, paths: list[Path], device: str) -> list[Pre
     decoded = zip(paths, decode_all(listing, architecture.image_size, architecture.resize), strict=True)
     predictions: list[Prediction] = []
     unreadable: list[str] = []
-    with progress_bar("predicting", len(paths), " images") as bar:
+    with Watch(len(paths), "predicting") as watch:
         while batch := list(islice(decoded, _IMAGES_AT_ONCE[device])):
             unreadable += (str(image) for _, image in batch if isinstance(image, BadInput))
             if not unreadable:
-                pixels = np.stack([np.asarray(image) for _, image in batch])
+                pixels = np.stack([image.pixels for _, image in batch if isinstance(image, Picture)])
                 scores, components = classifier(torch.from_numpy(pixels).to(device))
                 best = (values.tolist() for values in (*scores.max(dim=1), components))
                 predictions += (
                     Prediction(str(path), classifier.classes[label], part if architecture.has_mixture else None, score)
                     for (path, _), score, label, part in zip(batch, *best, strict=True)
                 )
-            bar.update(len(batch))
+            watch.advance(len(batch))
     if unreadable:
         raise unreadable_error(unreadable)
     return predictions

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from dail_core.data.benchmarks.download import Download, verified
-from dail_core.data.columns import choose_columns, make_entries
+from dail_core.data.columns import choose_columns, make_listing
 from dail_core.data.listing import Listing
 from dail_core.data.names import Part
+from dail_core.data.parts import Parts
 from dail_core.errors import BadInput
 from dail_core.settings.data import DataSettings
 
@@ -55,8 +56,8 @@ def _read_part(folder: Path, part: Part, settings: DataSettings) -> Listing:
     }
     table["label"] = list(map(str, rows["fine_labels"]))
     values = {role: table[column] for role, column in choose_columns(list(table), settings, folder).items()}
-    return Listing(
-        make_entries([f"{name} (CIFAR-100 {part})" for name in rows["filenames"]], values, part=part), images
+    return make_listing(
+        [f"{name} (CIFAR-100 {part})" for name in rows["filenames"]], images, values, Parts(), part=part
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from dail_core.data.benchmarks.download import Download, verified
+from dail_core.data.benchmarks.download import Download
 from dail_core.data.listing import Listing
 from dail_core.data.lists import read_lists
 from dail_core.settings.data import DataSettings
@@ -37,5 +37,4 @@ DOWNLOADS = [
 
 def read(files: Sequence[Path], settings: DataSettings) -> Listing:
     """Reads the downloads. A user's own folder of DomainNet is a folder of lists like any other."""
-    checked = [verified(path, download) for path, download in zip(files, DOWNLOADS, strict=True)]
-    return read_lists(sorted(path for path in checked if path.suffix == ".txt"))
+    return read_lists(sorted(path for path in files if path.suffix == ".txt"))

@@ -1,8 +1,12 @@
 """Files with known checksums: fetching them, and checking those that users bring."""
 
+import contextlib
 import hashlib
 import http.client
 import os
+import shutil
+import time
+import urllib.error
 import urllib.request
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +14,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from dail_core.data.progress import progress_bar
 from dail_core.errors import BadInput
+from dail_core.progress import Watch
 
 SECONDS_TO_WAIT = 30
+PAUSES = (1, 4, 15, 40)
+
+_BUSY = (408, 429, 500, 502, 503, 504)
+_FAILURES = (OSError, ValueError, http.client.HTTPException)
 
 
 @dataclass(frozen=True)
@@ -36,16 +44,15 @@ def fetch(downloads: Sequence[Download], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         missing = [download for download in downloads if not (folder / download.name).is_file()]
+        _check_room(missing, folder)
         for done, download in enumerate(missing):
-            draft = folder / f".{download.name}.part"
+            draft = _draft(download, folder)
             try:
-                _receive(download, draft)
+                _receive_whole(download, draft)
                 draft.replace(folder / download.name)
-            except (OSError, ValueError, http.client.HTTPException) as error:
+            except _FAILURES as error:
                 problem = f"{download.address} could not be downloaded: {getattr(error, 'reason', error)}."
                 raise missing_files(f"{problem} Try again later, or", missing[done:], folder) from None
-            finally:
-                draft.unlink(missing_ok=True)
 
 
 def missing_files(opening: str, downloads: Sequence[Download], folder: Path) -> BadInput:
@@ -57,21 +64,66 @@ def verified(path: Path, download: Download) -> Path:
     if (found := _md5(path)) != download.md5:
         raise BadInput(
             f"{path} is not the original file: its MD5 is {found}, not {download.md5}. "
-            f"Delete it, and get it again from {download.url}."
+            f"Put the file from {download.url} in its place."
         )
     return path
 
 
-def _receive(download: Download, draft: Path) -> None:
-    with urllib.request.urlopen(download.address, timeout=SECONDS_TO_WAIT) as reply, draft.open("wb") as file:
-        size = int(reply.headers.get("Content-Length", 0))
-        with progress_bar(download.name, size or None, "B") as bar:
-            while chunk := reply.read(1 << 18):
-                bar.update(file.write(chunk))
-        if file.tell() < size:
-            raise OSError(f"the connection ended after {file.tell():,} of {size:,} bytes")
+def _draft(download: Download, folder: Path) -> Path:
+    return folder / f".{download.name}.part"
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _check_room(missing: Sequence[Download], folder: Path) -> None:
+    needed = 0
+    # A host that does not answer is reported by the download itself.
+    with contextlib.suppress(*_FAILURES):
+        for download in missing:
+            request = urllib.request.Request(download.address, method="HEAD")
+            with urllib.request.urlopen(request, timeout=SECONDS_TO_WAIT) as reply:
+                needed += int(reply.headers.get("Content-Length", 0)) - _size(_draft(download, folder))
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise BadInput(
+            f"The download needs {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB are free in {folder}. "
+            "Make room, or let DAIL_CACHE name a folder on another disk."
+        )
+
+
+def _receive_whole(download: Download, draft: Path) -> None:
+    """Tries again for as long as attempts get further, and a few times more. What has arrived is kept."""
+    pauses, furthest = iter(PAUSES), _size(draft)
+    while True:
+        try:
+            _receive_rest(download, draft)
+            break
+        except _FAILURES as error:
+            if _size(draft) > furthest:
+                pauses, furthest = iter(PAUSES), _size(draft)
+            may_pass = error.code in _BUSY if isinstance(error, urllib.error.HTTPError) else furthest > 0
+            if not may_pass or (pause := next(pauses, None)) is None:
+                raise
+            time.sleep(pause)
     if (found := _md5(draft)) != download.md5:
+        draft.unlink()
         raise OSError(f"what arrived has the MD5 {found}, not {download.md5}")
+
+
+def _receive_rest(download: Download, draft: Path) -> None:
+    # The last byte is asked for again, since a range that starts at the end of a whole file is an error.
+    start = max(_size(draft) - 1, 0)
+    request = urllib.request.Request(download.address, headers={"Range": f"bytes={start}-"} if start else {})
+    with urllib.request.urlopen(request, timeout=SECONDS_TO_WAIT) as reply, draft.open("ab") as file:
+        start *= reply.status == http.HTTPStatus.PARTIAL_CONTENT
+        file.truncate(start)
+        length = int(reply.headers.get("Content-Length", 0))
+        with Watch(length, download.name) as watch:
+            while chunk := reply.read1(1 << 18):
+                watch.advance(file.write(chunk))
+    if _size(draft) < start + length:
+        raise OSError(f"the connection ended after {_size(draft):,} of {start + length:,} bytes")
 
 
 def _md5(path: Path) -> str:

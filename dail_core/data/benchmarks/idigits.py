@@ -3,12 +3,12 @@
 import gzip
 import io
 import tarfile
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dail_core.data.benchmarks import mnist
 from dail_core.data.benchmarks.download import Download, missing_files, verified
 from dail_core.data.listing import Entry, Listing
 from dail_core.data.lists import read_lists
@@ -16,16 +16,12 @@ from dail_core.data.names import Part
 from dail_core.errors import BadInput
 from dail_core.settings.data import DataSettings
 
-_MNIST = "https://ossci-datasets.s3.amazonaws.com/mnist"
 _SVHN = "http://ufldl.stanford.edu/housenumbers"
 _MNIST_M = "https://github.com/liyxi/mnist-m/releases/download/data"
 _SYNTH = "https://github.com/liyxi/synthetic-digits/releases/download/data"
 
 DOWNLOADS = [
-    Download(f"{_MNIST}/train-images-idx3-ubyte.gz", "f68b3c2dcbeaaa9fbdd348bbdeb94873"),
-    Download(f"{_MNIST}/train-labels-idx1-ubyte.gz", "d53e105ee54ea40749a09fcbcd1e9432"),
-    Download(f"{_MNIST}/t10k-images-idx3-ubyte.gz", "9fb629c4189551a2d022fa330f9573f3"),
-    Download(f"{_MNIST}/t10k-labels-idx1-ubyte.gz", "ec29112dd5afa0611ce80d1b7f02629c"),
+    *mnist.DOWNLOADS,
     Download(f"{_SVHN}/train_32x32.mat", "e26dedcc434d2e4c54c9b2d4a06d8373"),
     Download(f"{_SVHN}/test_32x32.mat", "eb5a983be6a315427106f1b164d9cef3"),
     Download(f"{_MNIST_M}/mnist_m_train.pt.tar.gz", "191ed53db9933bd85cc9700558847391"),
@@ -36,17 +32,6 @@ DOWNLOADS = [
 
 Arrays = tuple[Any, Any]
 """Images, and their digits."""
-
-
-def read_idx(images: Path, labels: Path) -> Arrays:
-    from torchvision.datasets.mnist import read_image_file, read_label_file
-
-    def load(path: Path, reader: Callable[[str], Any]) -> Any:
-        with tempfile.TemporaryDirectory() as scratch:
-            (plain := Path(scratch, "idx")).write_bytes(_unzipped(path))
-            return reader(str(plain)).numpy()
-
-    return load(images, read_image_file), load(labels, read_label_file)
 
 
 def _read_mat(path: Path) -> Arrays:
@@ -88,7 +73,10 @@ class _Format:
 
 _IDX = tuple(f"{part}-{kind}-ubyte" for part in ("train", "t10k") for kind in ("images-idx3", "labels-idx1"))
 _FORMATS = {
-    "mnist": [_Format(tuple(f"{name}.gz" for name in _IDX), read_idx), _Format(_IDX, read_idx)],
+    "mnist": [
+        _Format(tuple(name.replace("-idx", joint) + suffix for name in _IDX), mnist.read_idx)
+        for joint, suffix in (("-idx", ".gz"), ("-idx", ""), (".idx", ""))
+    ],
     "mnist_m": [
         _Format(("mnist_m_train.pt.tar.gz", "mnist_m_test.pt.tar.gz"), _read_tensors),
         _Format(("mnist_m_train_labels.txt", "mnist_m_test_labels.txt"), None),
@@ -131,7 +119,8 @@ def _check(form: _Format, found: dict[str, list[Path]], folder: Path) -> None:
     for name in form.names:
         if len(found[name]) > 1:
             raise BadInput(f"Both {found[name][0]} and {found[name][1]} could be meant. Move one out of the source.")
-        if name in known:
+        # Other data sets use MNIST's and SVHN's names, and only a pickle needs to be the original to be safe.
+        if form.load is _read_tensors:
             verified(found[name][0], known[name])
 
 
@@ -144,8 +133,12 @@ def _read_domain(domain: str, form: _Format, files: list[Path]) -> Listing:
     for part, paths in parts.items():
         try:
             images, digits = form.load(*paths)
+        except BadInput:
+            raise
         except Exception as error:  # The loaders have no common error for a damaged file.
-            raise BadInput(f"{' or '.join(map(str, paths))} is damaged ({error!r}). Get it again.") from None
+            raise BadInput(
+                f"{' or '.join(map(str, paths))} is damaged ({error!r}). Put a whole copy in its place."
+            ) from None
         names = (f"image {row} of {paths[0].name}" for row in range(len(images)))
         entries = [Entry(name, str(digit), domain, part) for name, digit in zip(names, digits.tolist(), strict=True)]
         listings.append(Listing(entries, images))

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
+from dail_core.data.check import check_data
 from dail_core.data.stream import open_stream
 from dail_core.settings.data import DataSettings
 
@@ -50,14 +51,21 @@ def stream_of(source, evaluate="test", **settings):
     return open_stream(DataSettings(**{"source": str(source), "image_size": 8} | settings), evaluate)
 
 
+def check_of(source, evaluate="test", **settings):
+    return check_data(DataSettings(**{"source": str(source), "image_size": 8} | settings), evaluate)
+
+
+def trained_rows(stream):
+    return np.concatenate([session.train for session in stream.sessions])
+
+
 def content(stream):
     """Each image's class, domain, part and pixels, in no particular order."""
     images = stream.images
+    parts = np.where(images.is_train, "train", np.where(images.is_test, "test", "val"))
     return sorted(
-        (images.class_names[label], images.domain_names[domain], "test" if is_test else "train", pixels.tobytes())
-        for label, domain, is_test, pixels in zip(
-            images.labels, images.domains, images.is_test, images.pixels, strict=True
-        )
+        (images.class_names[label], images.domain_names[domain], str(part), pixels.tobytes())
+        for label, domain, part, pixels in zip(images.labels, images.domains, parts, images.pixels, strict=True)
     )
 
 

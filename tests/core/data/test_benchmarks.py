@@ -20,12 +20,13 @@ import scipy.io
 import torch
 from torchvision.datasets import CIFAR100
 
-from dail_core.data import progress
-from dail_core.data.benchmarks import cifar, domainnet, download, idigits
-from dail_core.data.cache import cache_folder
+from dail_core import progress
+from dail_core.data.benchmarks import cifar, domainnet, download, idigits, mnist
 from dail_core.data.listing import Entry, Listing, settle
 from dail_core.data.lists import read_lists
 from dail_core.errors import BadInput
+from dail_core.machine_cache import cache_folder
+from dail_core.settings.data import DataSettings
 from tests.core.data.helpers import content, encoded, noise, stream_of
 
 
@@ -45,16 +46,28 @@ def no_network(monkeypatch, tmp_path_factory):
 
 @pytest.fixture
 def mirror(monkeypatch):
-    state = SimpleNamespace(files={}, asked=[], cut=False)
+    state = SimpleNamespace(files={}, asked=[], faults=[], starts=[], has_ranges=True)
+    monkeypatch.setattr(download, "PAUSES", (0, 0))
 
     class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.answer(200, state.files[self.path[1:]], 0)
+
         def do_GET(self):
             state.asked.append(self.path[1:])
-            body = state.files[self.path[1:]]
-            self.send_response(200)
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if state.has_ranges else 0
+            state.starts.append(start)
+            body, fault = state.files[self.path[1:]][start:], state.faults.pop(0) if state.faults else None
+            if fault == "busy":
+                self.answer(503, b"", 0)
+            else:
+                self.answer(206 if start else 200, body, len(body) // 2 if fault == "cut" else len(body))
+
+        def answer(self, status, body, sent):
+            self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(body[: len(body) // 2] if state.cut else body)
+            self.wfile.write(body[:sent])
 
         def log_message(self, *message):
             pass
@@ -120,12 +133,13 @@ def cifar_archive(monkeypatch, cifar_pickles):
 
 
 def test_cifar_is_downloaded_once_with_progress(mirror, cifar_archive, monkeypatch, capsys):
-    monkeypatch.setattr(progress, "SECONDS_BEFORE_SHOWING", 0)
+    monkeypatch.setattr(progress, "SECONDS_BEFORE_A_BAR", 0)
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LOG_LINES", 0)
     mirror.files = cifar_archive
     assert content(stream_of("cifar100", image_size=32)) == CIFAR_CONTENT
     assert stream_of("cifar100", class_column="fine_label").images.class_names == tuple(sorted(FINE))
     assert mirror.asked == ["cifar-100-python.tar.gz"]
-    assert "cifar-100-python.tar.gz:   0%" in capsys.readouterr().err
+    assert "cifar-100-python.tar.gz: 100%" in capsys.readouterr().err
 
 
 def test_cifar_from_a_folder(tmp_path, cifar_archive, cifar_pickles):
@@ -147,26 +161,49 @@ def test_a_file_with_an_unknown_checksum_is_not_unpickled(tmp_path, cifar_archiv
     assert not [name for name in unpickled if name.endswith("meta")]
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("cut", "connection ended"), ("wrong", "has the MD5")])
-def test_a_failed_download_leaves_nothing_and_can_be_repeated(mirror, cifar_archive, fault, cause):
-    mirror.files = dict.fromkeys(cifar_archive, b"<html>Sign in</html>") if fault == "wrong" else cifar_archive
-    mirror.cut = fault == "cut"
-    with pytest.raises(BadInput, match=cause):
+@pytest.mark.parametrize("has_ranges", [True, False])
+def test_a_download_that_is_cut_goes_on_by_itself(mirror, cifar_archive, has_ranges):
+    mirror.files, mirror.faults, mirror.has_ranges = cifar_archive, ["busy", "cut", "cut"], has_ranges
+    assert content(stream_of("cifar100", image_size=32)) == CIFAR_CONTENT
+    size = len(*cifar_archive.values())
+    assert [round(start / size, 2) for start in mirror.starts] == ([0, 0, 0.5, 0.75] if has_ranges else [0] * 4)
+
+
+def test_a_download_that_is_given_up_goes_on_with_the_next_command(mirror, cifar_archive):
+    mirror.files, mirror.faults = cifar_archive, ["cut", "busy", "busy"]
+    with pytest.raises(BadInput, match="could not be downloaded: Service Unavailable"):
+        stream_of("cifar100")
+    assert content(stream_of("cifar100", image_size=32)) == CIFAR_CONTENT
+    assert mirror.starts[-1] == len(*cifar_archive.values()) // 2 - 1
+
+
+def test_a_wrong_download_leaves_nothing_and_can_be_repeated(mirror, cifar_archive):
+    mirror.files = dict.fromkeys(cifar_archive, b"<html>Sign in</html>")
+    with pytest.raises(BadInput, match="has the MD5"):
         stream_of("cifar100")
     assert not list(cache_folder().rglob("*.tar.gz*"))
-    mirror.files, mirror.cut = cifar_archive, False
+    mirror.files = cifar_archive
     assert len(stream_of("cifar100").images.ids) == 8
 
 
-def test_an_interrupted_download_leaves_nothing(mirror, cifar_archive, monkeypatch):
+def test_a_download_interrupted_at_its_end_is_not_taken_for_checked(mirror, cifar_archive, monkeypatch):
     def interrupt(path):
         raise KeyboardInterrupt
 
     mirror.files = cifar_archive
-    monkeypatch.setattr(download, "_md5", interrupt)
-    with pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(download, "_md5", interrupt)
         stream_of("cifar100")
-    assert not list(cache_folder().rglob("*.tar.gz*"))
+    assert not list(cache_folder().rglob("*.tar.gz"))
+    assert content(stream_of("cifar100", image_size=32)) == CIFAR_CONTENT
+
+
+def test_a_download_that_would_not_fit_is_not_started(mirror, cifar_archive, monkeypatch):
+    mirror.files = cifar_archive
+    monkeypatch.setattr(download.shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
+    with pytest.raises(BadInput, match=r"The download needs .* DAIL_CACHE"):
+        stream_of("cifar100")
+    assert not mirror.asked
 
 
 def test_without_a_network_the_error_says_which_file_to_put_where(cifar_archive):
@@ -233,6 +270,19 @@ def test_idigits_from_a_folder_of_the_first_releases(tmp_path, digit_files):
         stream_of(tmp_path)
 
 
+def test_mnist_alone_is_downloaded(mirror, digit_files, monkeypatch):
+    mirror.files = trust(monkeypatch, mnist, digit_files)
+    wanted = [(digit, "all", *rest) for digit, domain, *rest in DIGIT_CONTENT if domain == "mnist"]
+    assert content(stream_of("classic_mnist")) == wanted
+    assert len(mirror.asked) == 4
+
+
+def test_another_set_under_mnists_names_is_read(tmp_path, digit_files, monkeypatch):
+    monkeypatch.setattr(idigits, "DOWNLOADS", mnist.DOWNLOADS)
+    write(tmp_path, {name: data for name, data in digit_files.items() if "idx" in name})
+    assert content(stream_of(tmp_path)) == [row for row in DIGIT_CONTENT if row[1] == "mnist"]
+
+
 def test_tensors_with_an_unknown_checksum_are_not_loaded(tmp_path, digit_files):
     write(tmp_path, digit_files | {"synth_train.pt.gz": digit_files["synth_test.pt.gz"]})
     with pytest.raises(BadInput, match=r"synth_train\.pt\.gz is not the original file"):
@@ -243,7 +293,7 @@ def test_the_real_mnist_files(real_data):
     folder = real_data / "formats/mnist"
     known = {file.name: file for file in idigits.DOWNLOADS}
     images, labels, _ = (download.verified(path, known[path.name]) for path in sorted(folder.iterdir()))
-    pixels, digits = idigits.read_idx(images, labels)
+    pixels, digits = mnist.read_idx(images, labels)
     assert (pixels.shape, digits[:5].tolist()) == ((10_000, 28, 28), [7, 2, 1, 0, 4])
     with pytest.raises(BadInput, match=r"into .*formats/mnist:\n  train-images-idx3-ubyte\.gz  from"):
         stream_of(folder)
@@ -282,7 +332,7 @@ def test_idomainnet_prefers_classes_that_every_domain_fills():
     ]
 
     def kept(count):
-        return {entry.class_name for entry in settle(Listing(entries, []), count).entries}
+        return {entry.class_name for entry in settle(Listing(entries, []), DataSettings(max_classes=count)).entries}
 
     assert (kept(2), kept(4)) == (set("bd"), set("abde"))
 

@@ -6,7 +6,7 @@ from dail_core.data import decode as decoding
 from dail_core.data.decode import decode, decode_all
 from dail_core.data.listing import Entry, Listing
 from dail_core.errors import BadInput
-from tests.core.data.helpers import encoded, noise
+from tests.core.data.helpers import encoded, noise, stream_of
 
 
 def flat(mode, colour):
@@ -79,4 +79,42 @@ def test_threads_keep_the_order(monkeypatch):
     monkeypatch.setattr(decoding, "IMAGES_IN_A_TASK", 2)
     files = [encoded(noise(number, 8 if number // 6 % 2 else 64)) for number in range(25)]
     decoded = decode_all(Listing([Entry("x", "cat")] * len(files), files), 8, "stretch")
-    assert np.array_equal(list(decoded), [decode(file, 8, "x") for file in files])
+    assert np.array_equal([picture.pixels for picture in decoded], [decode(file, 8, "x") for file in files])
+
+
+def test_a_phones_heic_photo_is_read():
+    pixels = decode(encoded(Image.new("RGB", (64, 48), (200, 100, 50)), "HEIF"), 8, "x")
+    assert np.abs(pixels.astype(int) - (200, 100, 50)).max() < 8
+
+
+def write_ramps(folder, kind, top, bottom=0):
+    """The class `bright` goes up to `top`, and `dim` half as far."""
+    for name, share in (("bright", 1), ("dim", 0.5)):
+        (folder / name).mkdir()
+        for turns in range(4):
+            ramp = np.linspace(bottom, bottom + share * (top - bottom), 64).reshape(8, 8).astype(kind)
+            Image.fromarray(np.rot90(ramp, turns).copy()).save(folder / name / f"{turns}.tif")
+
+
+@pytest.mark.parametrize(
+    ("kind", "black", "white"),
+    [
+        *(("uint16", 0, top) for top in (1023, 4095, 65535)),
+        *(("int32", 0, 255), ("int32", -1000, 4095), ("int32", 0, 100_000)),
+        *(("float32", 0, 1), ("float32", 0, 4095)),
+    ],
+)
+def test_deep_images_share_one_stated_range(tmp_path, kind, black, white):
+    write_ramps(tmp_path, kind, white, black)
+    stream = stream_of(tmp_path)
+    assert stream.images.pixel_range == (black, white)
+    assert stream.images.pixels.min() == 0
+    assert np.abs(stream.images.pixels.max(axis=(1, 2, 3)) - np.repeat([255, 127.5], 4)).max() < 1
+    assert f"from {black:,} to {white:,} are taken as black to white" in " ".join(stream.notes)
+
+
+def test_a_given_range_is_used_and_moves_no_test_image(tmp_path):
+    write_ramps(tmp_path, "uint16", 4095)
+    images = stream_of(tmp_path, pixel_range=(0.0, 8190.0)).images
+    assert (images.pixel_range, images.pixels.max()) == ((0, 8190), 128)
+    assert np.array_equal(images.is_test, stream_of(tmp_path).images.is_test)

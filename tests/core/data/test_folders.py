@@ -57,11 +57,6 @@ def test_train_can_be_a_class(tmp_path):
     assert (images.class_names, images.domain_names) == (("bus", "train"), ("art", "photo"))
 
 
-def test_a_validation_folder_beside_a_test_folder_is_left_out(tmp_path):
-    rows = make_folders(tmp_path, LAYOUT, parts={"train": 3, "val": 1, "test": 2})
-    assert content(stream_of(tmp_path)) == expected(row for row in rows if row[3] != "val")
-
-
 @pytest.mark.parametrize("names", [("session 1", "session 2", "session 10"), ("2023-12", "2024-2", "2024-11")])
 @pytest.mark.parametrize("seed", [1, 2])
 def test_session_folders_arrive_in_order(tmp_path, names, seed):

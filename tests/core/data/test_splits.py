@@ -112,7 +112,7 @@ def test_an_edited_split_may_repeat_omit_and_name_empty_pairs(source, tmp_path):
     assert (len(first.train), len(second.train), len(first.holdout), len(second.holdout)) == (2, 5, 2, 4)
     assert not np.intersect1d(first.train, second.train).size
     assert pairs_of(stream, second.train) == set(second.pairs) == {("dög", "art"), ("elk", "art")}
-    assert len(with_split_file(source, tmp_path, text.replace("2;elk;art", "")).sessions[1].train) == 2
+    assert len(with_split_file(source, tmp_path, text.replace("2;dög;art", "")).sessions[1].train) == 3
 
 
 @pytest.mark.parametrize(

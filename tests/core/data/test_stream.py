@@ -6,10 +6,22 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from dail_core.data import cache, progress, sources
+from dail_core import progress
+from dail_core.data import cache, sources
 from dail_core.data.sources import looking_once
 from dail_core.errors import BadInput
-from tests.core.data.helpers import content, encoded, make_folders, noise, pairs_of, save, stream_of, write_parquet
+from tests.core.data.helpers import (
+    check_of,
+    content,
+    encoded,
+    expected,
+    make_folders,
+    noise,
+    pairs_of,
+    save,
+    stream_of,
+    write_parquet,
+)
 
 
 def test_no_built_in_digit_is_in_both_train_and_test():
@@ -64,14 +76,6 @@ def test_a_missing_test_part_is_held_out_stratified_and_seeded(tmp_path):
     assert content(stream_of(tmp_path, order_seed=1)) == content(first)
 
 
-def test_copies_of_an_image_are_held_out_together(tmp_path):
-    for number in range(40):
-        save(tmp_path / ("art", "photo")[number // 20] / "cat" / f"{number}.png", number % 10)
-    images = stream_of(tmp_path).images
-    assert images.is_test.sum() == 8
-    assert not np.intersect1d(images.ids[images.is_test], images.ids[~images.is_test]).size
-
-
 def test_only_domains_without_a_test_part_get_one(tmp_path):
     make_folders(tmp_path, "{domain}/{part}/{name}", domains=["art"])
     make_folders(tmp_path, "{domain}/{name}", domains=["photo"])
@@ -94,6 +98,20 @@ def test_an_image_that_changes_under_its_path_is_never_stale(tmp_path, monkeypat
     assert len(list((tmp_path / "cache").rglob("pixels"))) == 1
 
 
+@pytest.mark.parametrize("name", ["pixels", "index.npz", "facts.json", "files.json", "checksums.json"])
+@pytest.mark.parametrize("fault", ["flip", "cut", "delete"])
+def test_a_damaged_cache_is_decoded_again(tmp_path, monkeypatch, name, fault):
+    monkeypatch.setenv("DAIL_CACHE", str(tmp_path / "cache"))
+    rows = make_folders(tmp_path / "set", "{domain}/{part}/{name}")
+    stream_of(tmp_path / "set")
+    [file] = (tmp_path / "cache").rglob(name)
+    whole = bytearray(file.read_bytes())
+    whole[-2] ^= 1
+    file.unlink() if fault == "delete" else file.write_bytes(whole if fault == "flip" else whole[:10])
+    assert content(stream_of(tmp_path / "set")) == expected(rows)
+    assert len(check_of(tmp_path / "set").test_files) == 8
+
+
 @pytest.fixture
 def count_calls(monkeypatch):
     def watch(module, name):
@@ -106,7 +124,7 @@ def count_calls(monkeypatch):
 
 def test_images_are_decoded_once_however_many_ask(tmp_path, count_calls):
     make_folders(tmp_path, "{domain}/{name}")
-    decodings = count_calls(cache, "decode_all")
+    decodings = count_calls(cache, "write_decoded")
     with ThreadPoolExecutor(3) as pool:
         streams = list(pool.map(lambda split: stream_of(tmp_path, split=split), ["NC", "ND", "NCD"]))
     assert len(decodings) == 1
@@ -124,14 +142,14 @@ def test_planning_many_runs_scans_the_source_once(tmp_path, count_calls):
 
 
 def test_long_decoding_shows_the_time_left(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(progress, "SECONDS_BEFORE_SHOWING", 0)
+    monkeypatch.setattr(progress, "SECONDS_BEFORE_A_BAR", 0)
     monkeypatch.setattr(progress, "SECONDS_BETWEEN_LOG_LINES", 0)
     make_folders(tmp_path, "{domain}/{name}")
     stream_of(tmp_path)
     printed = capsys.readouterr()
     assert not printed.out
     assert "decoding" in printed.err
-    assert "<00:00" in printed.err
+    assert "0:00:00 left" in printed.err
 
 
 def test_images_that_do_not_fit_on_the_disk_are_refused(tmp_path, monkeypatch):

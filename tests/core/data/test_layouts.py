@@ -1,0 +1,231 @@
+"""Small made-up copies of data sets as they are published. Each is read rightly, or refused with the cause."""
+
+import json
+import shutil
+from collections import Counter
+
+import pytest
+
+from dail_core.errors import BadInput
+from tests.core.data.helpers import check_of, content, expected, make_folders, noise, save, stream_of, write_parquet
+
+CLASSES = ("cat", "dog")
+
+
+def build(root, layout):
+    """`layout` maps a path to a file's text, or to the role of the images there.
+
+    In a path, {c} is each class, {k} its number and {n} counts the images. A text is a header and a row for each image.
+    """
+    wanted = []
+    for pattern, role in layout.items():
+        cells = [{"c": CLASSES[n % 2], "k": n % 2, "n": n} for n in range(6)]
+        if isinstance(role, tuple):
+            (root / pattern).parent.mkdir(parents=True, exist_ok=True)
+            (root / pattern).write_text("\n".join([role[0], *(row.format(**c) for row in role[1:] for c in cells)]))
+            continue
+        for cell in cells:
+            save(root / pattern.format(**cell), (pattern, cell["n"]))
+            if role:
+                part, _, domain = role.partition(" ")
+                wanted.append((cell["k"], domain or "all", part, noise((pattern, cell["n"])).tobytes()))
+    return sorted(wanted)
+
+
+def numbered_content(stream):
+    return sorted((stream.images.class_names.index(name), *rest) for name, *rest in content(stream))
+
+
+READ = {
+    "TinyImageNet": {
+        "train/{c}/images/{c}_{n}.JPEG": "train",
+        "val/images/val_{n}.JPEG": "test",
+        "val/val_annotations.txt": ("", "val_{n}.JPEG\t{c}\t0\t0\t1\t1"),
+        "test/images/test_{n}.JPEG": None,
+    },
+    "Intel scenes": {
+        "seg_train/seg_train/{c}/{n}.jpg": "train",
+        "seg_test/seg_test/{c}/{n}.jpg": "test",
+        "seg_pred/seg_pred/{n}.jpg": None,
+    },
+    "GTSRB": {
+        "GTSRB/Final_Training/Images/0000{k}/{n}.ppm": "train GTSRB",
+        "GTSRB/Final_Test/Images/{n}.ppm": None,
+        "GTSRB/Final_Test/Images/GT-final_test.test.csv": ("Filename;Roi.X1;Roi.Y1", "{n}.ppm;1;0"),
+    },
+    "GTSRB on Kaggle": {
+        "Train/{k}/{n}.png": "train",
+        "Test/{n}.png": "test",
+        "Meta/{n}.png": None,
+        "Test.csv": ("Width,Roi.X1,ClassId,Path", "53,1,{k},Test/{n}.png"),
+    },
+    "Food-101": {
+        "images/{c}/1{n}.jpg": "train",
+        "images/{c}/2{n}.jpg": "test",
+        "meta/train.txt": ("", "{c}/1{n}"),
+        "meta/test.txt": ("", "{c}/2{n}"),
+    },
+    "ImageNet on Kaggle": {
+        "ILSVRC/Data/CLS-LOC/train/{c}/{n}.JPEG": "train CLS-LOC",
+        "ILSVRC/Data/CLS-LOC/val/{n}.JPEG": None,
+    },
+    "Digits-DG": {
+        f"{d}/{p}/{{c}}/{{n}}.jpg": f"{r} {d}" for d in "ab" for p, r in (("train", "train"), ("val", "test"))
+    },
+    "VisDA": {
+        "train/{c}/{n}.png": "train",
+        "validation/{c}/{n}.jpg": "test",
+        "train_list.txt": ("", "train/{c}/{n}.png {k}"),
+        "validation_list.txt": ("", "validation/{c}/{n}.jpg {k}"),
+    },
+    "Office-31": {"amazon/images/{c}/{n}.jpg": "train amazon", "dslr/images/{c}/{n}.jpg": "train dslr"},
+    "CUB-200": {"images/{c}/{n}.jpg": "train images", "train_test_split.txt": ("", "{n} 1")},
+    "EuroSAT": {"eurosat/2750/{c}/{n}.jpg": "train 2750"},
+    "Hugging Face": {"images/{n}.png": "train", "metadata.csv": ("file_name,label", "images/{n}.png,{c}")},
+    "Hugging Face in parts": {
+        "data/train/{n}.png": "train",
+        "data/train/metadata.jsonl": ("", '{{"file_name": "{n}.png", "label": {k}, "more": [1]}}'),
+        "data/test/{n}.png": "test",
+        "data/test/metadata.csv": ("file_name,label", "{n}.png,{k}"),
+    },
+    "Hugging Face with folders for parts": {
+        "train/{n}.png": "train",
+        "test/{n}.png": "test",
+        "metadata.csv": ("file_name,label", "train/{n}.png,{c}", "test/{n}.png,{c}"),
+    },
+    "Kaggle competition": {
+        "train/{n}.tif": "train",
+        "test/{n}.tif": None,
+        "train_labels.csv": ("id,label", "{n},{c}"),
+        "sample_submission.csv": ("id,label", "{n},cat"),
+    },
+    "test labels of -1": {
+        "a/{n}.png": "train",
+        "b/{n}.png": "test",
+        "c/{n}.png": None,
+        "metadata.csv": ("path,label,split", "a/{n}.png,{k},train", "b/{n}.png,{k},validation", "c/{n}.png,-1,test"),
+    },
+    "domain and part in one name": {f"{d}_{p}/{{c}}/{{n}}.png": f"{p} {d}" for d in "ab" for p in ("train", "test")},
+}
+
+
+@pytest.mark.parametrize("name", READ)
+def test_a_published_layout_is_read(tmp_path, name):
+    wanted = build(tmp_path, READ[name])
+    found = numbered_content(stream_of(tmp_path))
+    if all(part == "train" for _, _, part, _ in wanted):
+        found = sorted((label, domain, "train", pixels) for label, domain, _, pixels in found)
+    assert found == wanted
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "training_set test_set",
+        "train eval",
+        "TrainImages ValImages",
+        "train2017 val2017",
+        "trainset testset",
+        "trn dev",
+    ],
+)
+@pytest.mark.parametrize("layout", ["{}/{{c}}/{{n}}.png", "{{c}}/{}/{{n}}.png"])
+def test_parts_go_by_many_names(tmp_path, names, layout):
+    wanted = build(tmp_path, dict(zip(map(layout.format, names.split()), ("train", "test"), strict=True)))
+    assert numbered_content(stream_of(tmp_path)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("layout", "cause", "parts"),
+    [
+        ({"train": "train", "unseen": "test"}, "unseen lies beside the folders train", "unseen=test"),
+        ({"learn": "train", "test": "test"}, "learn lies beside the folders test", "learn=train"),
+        ({"train": "train", "crossval": "val", "test": "test", "full": None}, "full lies beside", "full=unused"),
+        ({"train_photos": "train", "test_scans": "test"}, "is one of the", "train_photos=train test_scans=test"),
+        ({"train": "train", "test1": "test", "test2": None}, "is one of the", "test2=unused"),
+        (
+            {"images_background": "train", "images_evaluation": "test"},
+            "unclear",
+            "images_background=train images_evaluation=test",
+        ),
+        ({"airport": "train airport", "train_station": "train train_station"}, "named like", "train_station=domain"),
+    ],
+)
+def test_folders_that_may_be_parts_are_refused_until_the_user_says(tmp_path, layout, cause, parts):
+    wanted = build(tmp_path, {f"{name}/{{c}}/{{n}}.png": role for name, role in layout.items()})
+    with pytest.raises(BadInput, match=f"{cause}.*data.parts"):
+        stream_of(tmp_path)
+    found = numbered_content(stream_of(tmp_path, parts=tuple(parts.split())))
+    assert Counter(row[1] for row in found) == Counter(row[1] for row in wanted)
+    assert {row for row in wanted if row[2] != "train"} <= set(found)
+
+
+REFUSED = {
+    "Flowers-102": ({"jpg/image_{n}.jpg": None}, "in no class folder"),
+    "Stanford Cars": ({"cars_train/{n}.jpg": None, "cars_test/{n}.jpg": None}, "in no class folder"),
+    "Oxford Pets": ({"images/{c}_{n}.jpg": None, "annotations/trimaps/{c}_{n}.png": None}, "not named like a class"),
+    "SUN397": ({"a/{c}/{n}.jpg": None, "a/inn/outdoor/{n}.jpg": None}, "too many folders deep"),
+    "images beside masks": ({"{c}/images/{n}.png": None, "{c}/masks/{n}.png": None}, "not named like a class"),
+    "Dog Breeds": ({"train/{n}.jpg": None, "labels.csv": ("id,breed", "{n},{c}")}, "id, breed. Set data.class_column"),
+    "an id in two folders": (
+        {"a/{n}.jpg": None, "b/{n}.jpg": None, "metadata.csv": ("id,label", "{n},{c}")},
+        r"'0' could be .*a/0\.jpg or .*b/0\.jpg",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_layout_that_cannot_be_read_gets_its_cause_named(tmp_path, name):
+    build(tmp_path, REFUSED[name][0])
+    with pytest.raises(BadInput, match=REFUSED[name][1]):
+        stream_of(tmp_path)
+
+
+def test_classes_may_be_named_like_parts(tmp_path):
+    classes = ("bullet_train", "dog", "test tube", "valid")
+    rows = make_folders(tmp_path, "{domain}/{name}/{part}", classes=classes)
+    assert content(stream_of(tmp_path)) == expected(rows)
+
+
+def test_a_domain_can_be_declared_the_test_part(tmp_path):
+    make_folders(tmp_path, "{domain}/{name}", domains=["art", "photo", "sketch"], parts={"train": 2})
+    assert check_of(tmp_path, parts=("sketch=test",)).test_files == sorted(map(str, tmp_path.glob("sketch/*/*")))
+    with pytest.raises(BadInput, match="names 'scetch', but"):
+        stream_of(tmp_path, parts=("scetch=test",))
+    with pytest.raises(BadInput, match="as in holdout=test"):
+        stream_of(tmp_path, parts=("sketch",))
+
+
+def test_a_kaggle_table_may_be_the_source(tmp_path):
+    build(tmp_path, READ["Kaggle competition"])
+    assert content(stream_of(tmp_path / "train_labels.csv")) == content(stream_of(tmp_path))
+
+
+def test_a_picture_does_not_hide_parquet_files(tmp_path):
+    write_parquet(tmp_path / "data/train-00000-of-00001.parquet", range(6), label=[0, 1] * 3)
+    save(tmp_path / "assets/teaser.png", "teaser")
+    stream = stream_of(tmp_path)
+    assert (len(stream.images.ids), stream.notes[0]) == (6, "Image files are left out: assets/teaser.png.")
+
+
+def test_parquet_parts_that_are_unlabelled_or_unknown_are_not_trained_on(tmp_path):
+    names = {"huggingface": json.dumps({"info": {"features": {"label": {"names": CLASSES}}}})}
+    for part, labels in (("train", [0, 1]), ("validation", [0, 1]), ("test", [-1, -1])):
+        write_parquet(tmp_path / f"{part}-00000-of-00001.parquet", [part, part * 2], names, label=labels)
+    stream = stream_of(tmp_path)
+    assert [row[::2] for row in content(stream)] == [(name, part) for name in CLASSES for part in ("test", "train")]
+    assert "2 held-out images are left out, since their part has no classes." in stream.notes
+    write_parquet(tmp_path / "ood-00000-of-00001.parquet", "ab", names, label=[0, 1])
+    with pytest.raises(BadInput, match="ood=test"):
+        stream_of(tmp_path)
+    assert content(stream_of(tmp_path, parts=("ood=unused",))) == content(stream)
+
+
+@pytest.mark.parametrize("name", ["TinyImageNet", "Office-31", "Hugging Face"])
+def test_a_zip_file_is_read_as_its_folder(tmp_path, name):
+    build(tmp_path / "set", READ[name])
+    archive = shutil.make_archive(tmp_path / "packed", "zip", tmp_path, "set")
+    assert content(stream_of(archive)) == content(stream_of(tmp_path / "set"))
+    assert [file.replace(archive, str(tmp_path)) for file in check_of(archive).test_files] == (
+        check_of(tmp_path / "set").test_files
+    )
