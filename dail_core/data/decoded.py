@@ -91,6 +91,8 @@ def open_decoded(folder: Path) -> Decoded:
     with np.load(folder / "index.npz") as stored:
         index = dict(stored)
     origins, arrivals = index.pop("origins"), index.pop("arrivals")
+    if not index["is_validation"].any():
+        del index["is_validation"]
     images = ImageSet(
         pixels=np.memmap(folder / "pixels", np.uint8, "r", shape=(len(arrivals), facts["size"], facts["size"], 3)),
         class_names=tuple(facts["class_names"]),

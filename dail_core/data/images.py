@@ -37,7 +37,7 @@ class ImageSet:
     class_names: tuple[str, ...]
     domain_names: tuple[str, ...]
     is_validation: Mask | None = None
-    """The source's own validation part."""
+    """The source's own validation part, if it has one."""
     pixel_range: PixelRange | None = None
     """Of the images with more than 8 bits, if there are any. A model needs it to read such images again."""
 
