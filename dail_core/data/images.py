@@ -57,7 +57,9 @@ class ImageSet:
     def digest_of(self, rows: Integers) -> str:
         """Identifies some images by their pixels, classes and domains, wherever they are stored."""
         classes, domains = _name_ids(self.class_names), _name_ids(self.domain_names)
-        return digest_bytes(np.stack([self.ids[rows], classes[self.labels[rows]], domains[self.domains[rows]]]).data)
+        columns = np.stack([self.ids[rows], classes[self.labels[rows]], domains[self.domains[rows]]])
+        # The range becomes a part of the model, so equal pixels from another range are other work.
+        return digest_bytes(columns.data, np.array(self.pixel_range or (), dtype=np.float64).tobytes())
 
     def rows_by_pair(self, chosen: Mask) -> dict[Pair, Integers]:
         """The chosen rows of each pair that has any, in the source's order."""

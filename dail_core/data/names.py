@@ -54,11 +54,11 @@ def likeness(name: str) -> str:
     return re.sub(r"[ _]+", " ", visible)
 
 
-def check_spellings(names: Iterable[str], holder: str) -> None:
-    """Refuses two names that look like one. `holder` opens the message, as in "data.source has the classes"."""
-    met: dict[str, str] = {}
+def check_spellings(names: Iterable[str], holder: str, known: Collection[str] = ()) -> None:
+    """Refuses a name that looks like another, or like a `known` one. `holder` opens the message."""
+    met = {likeness(name): name for name in known}
     for name in names:
-        if (other := met.setdefault(likeness(name), name)) != name:
+        if (other := met.setdefault(likeness(name), name)) != name and name not in known:
             raise BadInput(
                 f"{holder} {other!r} and {name!r}, which look like one. "
                 "Spell them alike if they are one, or clearly apart if they are two."
