@@ -63,5 +63,6 @@ def read_manifests(files: ReadOnlyFiles, key: str) -> Iterator[Manifest]:
     for name in files.sizes(f"stages/{key}"):
         if name.endswith(".json") and (content := files.read_intact(f"stages/{key}/{name}")):
             # A later dail may add fields without changing the format.
-            stored = {field: value for field, value in json.loads(content).items() if field in known}
-            yield Manifest(**stored | {"state": State.from_json(stored["state"])})
+            stored: Row = {field: value for field, value in json.loads(content).items() if field in known}
+            stored["state"] = State.from_json(stored["state"])
+            yield Manifest(**stored)

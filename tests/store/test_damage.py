@@ -1,54 +1,16 @@
-"""A store that is damaged, full, newer, remote, cleaned or written by two sweeps at once."""
+"""A store that is damaged, full, newer, cleaned or written by two sweeps at once."""
 
 import json
 import subprocess
+import zipfile
 
 import pytest
-from moto.server import ThreadedMotoServer
-from pyarrow import fs
 
 import dail
-from dail_core.config import load_layer, resolve
-from dail_core.runs.plan import plan_run
-from dail_core.runs.walk import compute_here, walk
-from dail_core.stages.backend import Backend
 from dail_core.store.clean import clean
-from dail_core.store.files import Files
 from dail_core.training.compute import compute_stage
 from tests.cluster.processes import Family, outcomes, stages_in, sweep_words
-from tests.support import TINY, as_flags
-
-SPACE = {"set": TINY, "grid": {"memory.size": [20, 40]}}
-FLAGS = as_flags({name: value for name, value in TINY.items() if name != "memory.size"})
-
-
-def sweep(store, space=SPACE):
-    return dail.sweep(space, store=store, ray=False, device="cpu", threads=1, quiet=True)
-
-
-def begin(store, sessions):
-    """The first of SPACE's runs, paused after some sessions."""
-    run = plan_run(resolve(load_layer("digits"), TINY, {"memory.size": 20}), Backend.detect("cpu"))
-    files = Files(store, create=True)
-    results = walk(run, files, compute_here(files, threads=1))
-    for _ in range(sessions):
-        next(results)
-    return run, results
-
-
-def interrupt(results):
-    with pytest.raises(KeyboardInterrupt):
-        results.throw(KeyboardInterrupt)
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-@pytest.fixture(scope="module")
-def expected(tmp_path_factory):
-    sweep(store := tmp_path_factory.mktemp("undisturbed"))
-    return outcomes(store)
+from tests.store.sweeps import FLAGS, SPACE, begin, contents, interrupt, sweep
 
 
 @pytest.mark.parametrize("pattern", ["blobs/*", "stages/*/*", "tables/*/*"])
@@ -71,6 +33,7 @@ def test_weights_with_a_changed_byte_are_noticed_and_recomputed(tmp_path, expect
     sweep(tmp_path)
     assert outcomes(tmp_path) == expected
     assert path.read_bytes() == content
+    assert [kept.read_bytes()[:-1] for kept in (tmp_path / "damaged").iterdir()] == [content[:-1]]
 
 
 def test_a_full_disk_stops_the_sweep_with_a_clear_error_and_finished_work_is_kept(tmp_path, expected):
@@ -167,31 +130,13 @@ def test_each_frozen_extractor_is_stored_once(tmp_path):
     assert len(large) == len(extractors) == 4
 
 
-@pytest.fixture
-def bucket(monkeypatch):
-    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
-    server.start()
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    options = f"scheme=http&region=us-east-1&endpoint_override=127.0.0.1:{server.get_host_and_port()[1]}"
-    fs.FileSystem.from_uri(f"s3://test:test@bucket?{options}&allow_bucket_creation=true")[0].create_dir("bucket")
-    yield f"s3://test:test@bucket/results?{options}"
-    server.stop()
-
-
-def test_a_store_on_s3_resumes_mends_and_cleans(bucket, expected):
-    run, results = begin(bucket, sessions=2)
-    interrupt(results)
-    # An upload that was cut off is committed as it stands.
-    Files(bucket).write(dail.load(bucket).state(run.id).head.name, b"half")
-    sweep(bucket)
-    assert outcomes(bucket) == expected
-    assert clean(bucket).freed_bytes > 0
-    assert sweep(bucket).trained_images == 0
-
-
-@pytest.mark.stress
-def test_a_sweep_on_ray_writes_to_s3(bucket, expected, tmp_path):
-    (tmp_path / "sizes.toml").write_text("[grid]\nmemory.size = [20, 40]\n")
-    with Family(sweep_words("sizes.toml", "--store", bucket, "--max-workers", 1, *FLAGS), tmp_path) as on_ray:
-        on_ray.result()
-    assert outcomes(bucket) == expected
+def test_an_older_format_is_raised_by_the_first_write_alone(store, command):
+    (marker := store / "dail-store.json").write_text('{"format": 1}')
+    assert command("status")[0] == command("pack")[0] == command("clean")[0] == 0
+    assert json.loads(marker.read_text()) == {"format": 1}
+    with zipfile.ZipFile("results.zip") as new, zipfile.ZipFile("old.zip", "w") as old:
+        for member in new.namelist():
+            old.writestr(member, marker.read_text() if member == marker.name else new.read(member))
+    assert "Added 2 runs" in command("merge", "old.zip", "--store", "other")[1]
+    sweep(store)
+    assert json.loads(marker.read_text()) == {"format": 2}
