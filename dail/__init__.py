@@ -7,6 +7,7 @@ from dail_core import __version__
 from dail_core.errors import BadInput, DailError
 
 if TYPE_CHECKING:
+    from dail.diagnosing import doctor
     from dail.loading import load
     from dail.reporting import report
     from dail.running import continue_run, run
@@ -18,6 +19,7 @@ __all__ = [
     "DailError",
     "__version__",
     "continue_run",
+    "doctor",
     "export",
     "load",
     "predict",
@@ -29,6 +31,7 @@ __all__ = [
 # Imported on first use: a run should not wait for Ray, nor a report for torch.
 _MODULES = {
     "continue_run": "running",
+    "doctor": "diagnosing",
     "export": "using",
     "load": "loading",
     "predict": "using",

@@ -1,4 +1,4 @@
-"""Hands each wanted stage to one lane, however many trials wait for it. A lane is one Ray Train job."""
+"""Hands each wanted stage to one worker group, however many trials wait for it. A group is one Ray Train job."""
 
 import asyncio
 import contextlib
@@ -9,16 +9,44 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from dail_core.errors import BadInput, DailError, DamagedFile, Diverged
+from dail_cluster.sharing import GpuSharing
+from dail_core.errors import BadInput, DailError, DamagedFile, Diverged, StoreFailed
 from dail_core.stages.stage import Stage
 from dail_core.store.stages import Manifest
 
 ATTEMPTS = 3
 IDLE_SECONDS = 30.0
-"""A lane takes seconds to start, so it outwaits the short gaps between one trial and the next."""
+"""A group takes seconds to start, so it outwaits the short gaps between one trial and the next."""
 
-RunLane = Callable[[int, int], Awaitable[str | None]]
-"""Runs a lane, given its number and its width, until it ends. Returns why it broke, if it did."""
+_LASTING = Diverged, DamagedFile, BadInput, StoreFailed
+"""Another attempt would end the same way, or has already been made."""
+
+RunGroup = Callable[[int, int, float], Awaitable[str | None]]
+"""Runs a group, given its number, its width and each worker's GPUs, until it ends. Returns why it broke, if it did."""
+
+
+@dataclass(frozen=True)
+class Room:
+    """What the driver tells the broker."""
+
+    workers: int
+    """That may start on today's nodes."""
+    most_workers: int
+    """That may start if nodes are added."""
+    gpus: float = 0
+    """For each."""
+
+
+@dataclass(frozen=True)
+class News:
+    """What the broker tells the driver."""
+
+    images: int
+    """Trained since the last news."""
+    unplaced: list[int]
+    """The width of each group that would start if there were more nodes."""
+    is_starting: bool
+    runs_per_gpu: int | None
 
 
 @dataclass(eq=False)
@@ -36,8 +64,9 @@ class _Task:
 
 
 @dataclass
-class _Lane:
+class _Group:
     width: int
+    gpus: float
     followers: dict[int, asyncio.Queue[Stage | None]]
     """For each rank but the first, the stages that it takes part in."""
     task: _Task | None = None
@@ -48,13 +77,15 @@ class _Lane:
 
 
 class Broker:
-    """Knows nothing of Ray: `run_lane` starts workers, which then call `take` and `finish`."""
+    """Knows nothing of Ray: `run_group` starts workers, which then call `take` and `finish`."""
 
-    def __init__(self, run_lane: RunLane, capacity: int, idle_seconds: float = IDLE_SECONDS) -> None:
-        self._run_lane, self._capacity, self._idle_seconds = run_lane, capacity, idle_seconds
+    def __init__(
+        self, run_group: RunGroup, room: Room, sharing: GpuSharing | None = None, idle_seconds: float = IDLE_SECONDS
+    ) -> None:
+        self._run_group, self._room, self._sharing, self._idle_seconds = run_group, room, sharing, idle_seconds
         self._tasks: dict[str, _Task] = {}
         self._queue: deque[_Task] = deque()
-        self._lanes: dict[int, _Lane] = {}
+        self._groups: dict[int, _Group] = {}
         self._numbers = itertools.count()
         self._watchers: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
@@ -80,111 +111,136 @@ class Broker:
         return outcome, is_first
 
     async def take(self, number: int, rank: int = 0, place: str = "") -> Stage | None:
-        """The next stage for one worker of a lane, or None when it should leave. `place` names its node and GPU."""
-        lane = self._lanes[number]
+        """The next stage for one worker of a group, or None when it should leave. `place` names its node and GPU."""
+        group = self._groups[number]
         if rank:
-            return await lane.followers[rank].get()
-        lane.has_started, lane.place, lane.idle_since, self._false_starts = True, place, time.monotonic(), 0
-        while not (task := next((task for task in self._queue if self._suits(task, lane)), None)):
-            patience = lane.idle_since + self._idle_seconds - time.monotonic()
-            if self._is_closed or patience <= 0 or self._is_in_the_way():
-                lane.is_leaving = True
-                self._changed.set()
+            return await group.followers[rank].get()
+        group.has_started, group.place, group.idle_since, self._false_starts = True, place, time.monotonic(), 0
+        while not (task := next((task for task in self._queue if self._suits(task, group)), None)):
+            patience = group.idle_since + self._idle_seconds - time.monotonic()
+            if self._is_closed or patience <= 0 or self._is_in_the_way(group):
+                group.is_leaving = True
+                self._adjust()
                 break
             self._changed.clear()
             await _at_most(patience, self._changed.wait())
         if task:
             self._queue.remove(task)
-            lane.task, task.attempts = task, task.attempts + 1
+            group.task, task.attempts = task, task.attempts + 1
         if not task or task.stage.kind == "fit":
-            for follower in lane.followers.values():
+            for follower in group.followers.values():
                 follower.put_nowait(task.stage if task else None)
         return task.stage if task else None
 
     async def finish(self, number: int, key: str, outcome: Manifest | DailError, *, leaving: bool = False) -> None:
-        lane = self._lanes[number]
-        lane.is_leaving |= leaving
-        if (task := lane.task) and task.stage.key == key:
-            lane.task = None
-            self._conclude(task, outcome, lane.place)
+        group = self._groups[number]
+        group.is_leaving |= leaving
+        if (task := group.task) and task.stage.key == key:
+            group.task = None
+            self._conclude(task, outcome, group)
             self._adjust()
 
     async def advance(self, images: int) -> None:
         self._images += images
 
     async def warm_up(self, width: int) -> None:
-        """Starts a first lane while the first trial is still starting."""
-        if not self._lanes:
-            self._start_lane(width)
+        """Starts a first group while the first trial is still starting."""
+        if not self._groups:
+            self._start_group(width)
 
-    async def poll(self, capacity: int) -> int | DailError:
-        """Takes the cluster's room for workers. Returns the images trained since the last call, or why none can be."""
+    async def poll(self, room: Room) -> News | DailError:
+        """An error says why nothing can be trained."""
         if self._breakdown:
             return self._breakdown
-        if capacity != self._capacity:
-            self._capacity = capacity
+        if room != self._room:
+            self._room = room
             self._adjust()
         images, self._images = self._images, 0
-        return images
+        unplaced = _fitting(self._unserved(), self._room.most_workers - self._workers())
+        is_starting = not all(group.has_started for group in self._groups.values())
+        return News(images, unplaced, is_starting, self._sharing.runs if self._sharing else None)
 
     async def close(self) -> None:
         self._is_closed = True
         self._queue.clear()
         self._changed.set()
 
-    def _suits(self, task: _Task, lane: _Lane) -> bool:
+    def _suits(self, task: _Task, group: _Group) -> bool:
         """A broken GPU or node is always the first to be free, and would use up every attempt of every stage."""
-        if task.width != lane.width or lane.place not in task.failed_at:
-            return task.width == lane.width
-        return all(other.place in task.failed_at for other in self._serving() if other.width == task.width)
+        if (task.width, self._room.gpus) != (group.width, group.gpus):
+            return False
+        rivals = (other for other in self._serving() if other.width == task.width)
+        return group.place not in task.failed_at or all(other.place in task.failed_at for other in rivals)
 
-    def _serving(self) -> list[_Lane]:
-        return [lane for lane in self._lanes.values() if lane.has_started and not lane.is_leaving]
+    def _serving(self) -> list[_Group]:
+        return [group for group in self._groups.values() if group.has_started and not group.is_leaving]
 
-    def _conclude(self, task: _Task, outcome: Manifest | DailError, place: str) -> None:
-        may_pass = isinstance(outcome, DailError) and not isinstance(outcome, Diverged | DamagedFile | BadInput)
+    def _conclude(self, task: _Task, outcome: Manifest | DailError, group: _Group) -> None:
+        may_pass = isinstance(outcome, DailError) and not isinstance(outcome, _LASTING)
+        if not isinstance(outcome, DailError):
+            if self._sharing:
+                self._sharing.observe(outcome, group.gpus)
+        elif may_pass and self._sharing and self._sharing.excuses(outcome, group.gpus):
+            task.attempts -= 1
+        else:
+            task.failed_at.add(group.place)
         if may_pass and task.attempts < ATTEMPTS and task.waiters:
-            task.failed_at.add(place)
             self._queue.appendleft(task)
         else:
             del self._tasks[task.stage.key]
             task.outcome.set_result(outcome)
 
     def _adjust(self) -> None:
-        """Starts a lane for each queued stage that no free lane will take, as far as there is room."""
         self._changed.set()
-        free = Counter(lane.width for lane in self._lanes.values() if not lane.task and not lane.is_leaving)
-        for task in self._queue:
-            if free[task.width]:
-                free[task.width] -= 1
-            elif not self._is_closed and (not self._lanes or self._room() >= task.width):
-                self._start_lane(task.width)
+        for width in _fitting(self._unserved(), self._room.workers - self._workers()):
+            self._start_group(width)
 
-    def _start_lane(self, width: int) -> None:
+    def _unserved(self) -> list[int]:
+        """The width of each queued stage that no free group will take."""
+        free = Counter(group.width for group in self._groups.values() if not group.task and not group.is_leaving)
+        unserved = []
+        for task in self._queue:
+            free[task.width] -= 1
+            if free[task.width] < 0 and not self._is_closed:
+                unserved.append(task.width)
+        return unserved
+
+    def _start_group(self, width: int) -> None:
         number = next(self._numbers)
-        self._lanes[number] = _Lane(width, {rank: asyncio.Queue() for rank in range(1, width)})
+        self._groups[number] = _Group(width, self._room.gpus, {rank: asyncio.Queue() for rank in range(1, width)})
         self._watchers.add(watcher := asyncio.create_task(self._watch(number)))
         watcher.add_done_callback(self._watchers.discard)
 
-    def _room(self) -> int:
-        return self._capacity - sum(lane.width for lane in self._lanes.values())
+    def _workers(self) -> int:
+        return sum(group.width for group in self._groups.values())
 
-    def _is_in_the_way(self) -> bool:
-        """Whether a stage waits that no started lane is wide or narrow enough for."""
-        served = {lane.width for lane in self._serving()}
-        return any(task.width not in served for task in self._queue)
+    def _is_in_the_way(self, group: _Group) -> bool:
+        """Whether its share of a GPU is out of date, or a stage waits that no started group has the width for."""
+        served = {other.width for other in self._serving()}
+        return group.gpus != self._room.gpus or any(task.width not in served for task in self._queue)
 
     async def _watch(self, number: int) -> None:
-        cause = await self._run_lane(number, self._lanes[number].width)
-        lane = self._lanes.pop(number)
-        if lane.task:
-            death = DailError(f"Its worker died on the last of {ATTEMPTS} attempts. {cause}")
-            self._conclude(lane.task, death, lane.place)
-        elif not lane.has_started:
+        group, false_starts = self._groups[number], self._false_starts
+        cause = await self._run_group(number, group.width, group.gpus)
+        del self._groups[number]
+        if group.task:
+            self._conclude(group.task, DailError(f"Its worker died on the last of {ATTEMPTS} attempts. {cause}"), group)
+        elif not group.has_started and false_starts == self._false_starts:
+            # Groups that were starting side by side count once: they may all have been on one node that was lost.
             self._false_starts += 1
-        if self._false_starts >= ATTEMPTS and not any(other.has_started for other in self._lanes.values()):
+        if self._false_starts >= ATTEMPTS and not any(other.has_started for other in self._groups.values()):
             self._breakdown, self._is_closed = DailError(f"Workers cannot start: {cause}"), True
         self._adjust()
+
+
+def _fitting(widths: list[int], workers: int) -> list[int]:
+    """Those that room for `workers` holds, first come first served."""
+    fitting = []
+    for width in widths:
+        if width <= workers:
+            fitting.append(width)
+            workers -= width
+    return fitting
 
 
 async def _at_most(seconds: float, waiting: Awaitable[Any]) -> None:

@@ -6,6 +6,7 @@ import os
 import secrets
 import signal
 import site
+import socket
 import sys
 import tempfile
 import threading
@@ -13,16 +14,18 @@ from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import ray
-from ray._private import ray_constants
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
+from dail_cluster.ray_internals import forget_token, plain_start
 from dail_core.errors import BadInput
 
 PACKAGES = ("dail_core", "tune_spaces", "dail_cluster")
 """Workers get a copy of these, so nodes need only dail's libraries."""
+
+SECONDS_TO_CONNECT = 10
 
 _SHARED = ("DAIL_CACHE", "DAIL_MIRROR", "XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
 """What a cluster's workers take from the user's environment. Never credentials: all on the cluster could read them."""
@@ -49,20 +52,24 @@ _FOR_DRIVER = {
 
 
 @contextlib.contextmanager
-def connect(address: str | None) -> Iterator[None]:
-    """Joins the cluster at `address`. Without one, uses the Ray that the caller has started, or starts its own."""
-    if address and "://" in address:
-        raise BadInput(f"address = {address!r}: run dail on a node of the cluster, and give HOST:PORT or auto.")
+def connect(address: str | None) -> Iterator[bool]:
+    """Joins the cluster at `address`. Without one, uses the Ray that the caller has started, or starts its own.
+
+    Yields whether nodes may come and go, as they may in any Ray but dail's own.
+    """
+    if address and ("://" in address or "@" in address):
+        raise BadInput("The address is a URI. Run dail on a node of the cluster, and give HOST:PORT or auto.")
     if address and ray.is_initialized():
         raise BadInput(f"address = {address!r}, but this process is already connected to Ray. Leave address out.")
     with contextlib.ExitStack() as stack:
         stack.enter_context(environment(_FOR_DRIVER))
         # Ray prints its warnings on standard output, which belongs to the result.
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))
+        is_private = not address and not ray.is_initialized()
         if not ray.is_initialized():
-            stack.enter_context(_attribute(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+            stack.enter_context(plain_start())
             stack.enter_context(_joined(address) if address else _private())
-        yield
+        yield not is_private
 
 
 @contextlib.contextmanager
@@ -82,10 +89,11 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
 def own_hooks() -> Iterator[None]:
     """Puts back the signal handlers and the exception hook that Ray replaces."""
     handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGUSR1)}
+    excepthook = sys.excepthook
     try:
-        with _attribute(sys, "excepthook", sys.excepthook):
-            yield
+        yield
     finally:
+        sys.excepthook = excepthook
         if threading.current_thread() is threading.main_thread():
             for number, handler in handlers.items():
                 signal.signal(number, handler or signal.SIG_DFL)
@@ -107,13 +115,12 @@ def _private() -> Iterator[None]:
     with (
         tempfile.TemporaryDirectory(prefix="dail-", dir=parent, ignore_cleanup_errors=True) as folder,
         environment(loopback_only | priority),
-        _attribute(ray_constants, "ENABLE_RAY_CLUSTER", False),
         _disconnecting(),
     ):
         # Even with usage reports off, Ray asks three clouds' metadata addresses unless its home has this file.
         Path(folder, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        with environment({"HOME": folder, "PYTHONUSERBASE": site.getuserbase()}):
-            _init("local", for_workers, include_dashboard=False, _temp_dir=folder, object_store_memory=200 * 2**20)
+        with environment({"HOME": folder, "RAY_TMPDIR": folder, "PYTHONUSERBASE": site.getuserbase()}):
+            _init("local", for_workers, include_dashboard=False, object_store_memory=200 * 2**20)
         yield
 
 
@@ -121,16 +128,26 @@ def _private() -> Iterator[None]:
 def _joined(address: str) -> Iterator[None]:
     with _disconnecting():
         try:
+            if address != "auto":
+                _knock(address)
             _init(address, {name: os.environ[name] for name in _SHARED if name in os.environ})
-        except (ConnectionError, ValueError, AuthenticationError) as error:
+        except (OSError, RuntimeError, ValueError, AuthenticationError) as error:
             raise BadInput(f"The Ray cluster at {address!r} cannot be joined: {error}") from None
         yield
+
+
+def _knock(address: str) -> None:
+    """Ray itself tries for many minutes, in silence."""
+    place = urlsplit(f"//{address}")
+    if not place.hostname or not place.port:
+        raise ValueError("give HOST:PORT, or auto.")
+    socket.create_connection((place.hostname, place.port), SECONDS_TO_CONNECT).close()
 
 
 def _init(address: str, for_workers: dict[str, str], **options: Any) -> None:
     folders = [str(Path(spec.origin).parent) for name in PACKAGES if (spec := find_spec(name)) and spec.origin]
     runtime_env = {"env_vars": _FOR_WORKERS | for_workers, "py_modules": folders}
-    AuthenticationTokenLoader.instance().reset_cache()
+    forget_token()
     try:
         with own_hooks():
             ray.init(address, runtime_env=runtime_env, logging_level=logging.ERROR, log_to_driver=False, **options)
@@ -144,14 +161,4 @@ def _disconnecting() -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
-        AuthenticationTokenLoader.instance().reset_cache()
-
-
-@contextlib.contextmanager
-def _attribute(owner: object, name: str, value: object) -> Iterator[None]:
-    before = getattr(owner, name)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        setattr(owner, name, before)
+        forget_token()

@@ -8,17 +8,18 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ray import tune
-from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from dail_cluster.connection import own_hooks
+from dail_cluster.ray_internals import SilentCallback, forget_ended_trials
 from dail_cluster.remote import Pool, compute_through
-from dail_cluster.resources import on_this_node
+from dail_cluster.resources import on_node, this_node
+from dail_core.errors import StoreFailed
 from dail_core.runs.record import mark_stopped
 from dail_core.runs.walk import RunResult, describe, walk_or_fail
 from dail_core.stages.backend import Backend
-from dail_core.store.files import Files, Unwritable, unique_name
+from dail_core.store.files import Files, unique_name
 from tune_spaces.job_queue import Job, JobQueue, Planner
 
 TRIAL_RESTARTS = 2
@@ -42,8 +43,8 @@ class _Walker(tune.Trainable):
         try:
             # As text, because Tune would otherwise keep statistics of every number for every trial.
             return {"result": json.dumps(asdict(next(self._results)))}
-        except Unwritable as error:
-            return {"unwritable": str(error)}
+        except StoreFailed as error:
+            return {"store_failed": str(error)}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.cleanup()
@@ -122,40 +123,27 @@ class _Scheduler(FIFOScheduler):
         self.dispatch = dispatch
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        if "unwritable" in result:
-            self.dispatch.error = Unwritable(result["unwritable"])
+        if "store_failed" in result:
+            self.dispatch.error = StoreFailed(result["store_failed"])
             return self.STOP
         goes_on = self.dispatch.tell(trial.trial_id, RunResult(**json.loads(result["result"])))
         return self.CONTINUE if goes_on else self.STOP
 
     def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
-        """Makes Tune forget the trials that have ended. It would keep each, and write them all out at the end."""
-        controller = tune_controller._tune_controller
-        ended = controller._stopped_trials - controller._trial_to_actor.keys()
-        controller._trials[:] = [kept for kept in controller._trials if kept not in ended]
-        controller._stopped_trials -= ended
-        controller._trials_to_cache -= ended
+        forget_ended_trials(tune_controller)
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         """Tune then starts pending trials in order. The inherited choice scans every trial so far, at every step."""
 
 
-class _Events(TrialProgressCallback):
-    """Takes the place of the callback that Tune would add, which keeps every trial even when it prints nothing."""
-
+class _Events(SilentCallback):
     def __init__(self, dispatch: _Dispatch) -> None:
         self.dispatch = dispatch
-
-    def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: Any, **info: Any) -> None:
-        pass
-
-    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        pass
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         if self.dispatch.error:
             raise self.dispatch.error
-        self.dispatch.pool.poll()
+        self.dispatch.pool.poll(self.dispatch.job_queue.jobs_left + len(self.dispatch.live))
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         if job := self.dispatch.live.get(trial.trial_id):
@@ -167,7 +155,7 @@ class _Events(TrialProgressCallback):
 def work_on_ray(job_queue: JobQueue, pool: Pool, backend: Backend) -> None:
     dispatch = _Dispatch(job_queue, pool)
     # Trials stay beside the driver, where the user's files are and which the cluster never takes away.
-    place = tune.PlacementGroupFactory([{"memory": 2**20}], bundle_label_selector=[on_this_node()])
+    place = tune.PlacementGroupFactory([{"memory": 2**20}], bundle_label_selector=[on_node(this_node())])
     walker = tune.with_parameters(_Walker, broker=pool.broker, store=job_queue.record.files.location, backend=backend)
     tuner = tune.Tuner(
         tune.with_resources(walker, place),

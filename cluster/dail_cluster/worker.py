@@ -15,10 +15,10 @@ SECONDS_BETWEEN_REPORTS = 0.5
 
 
 def serve(config: dict[str, Any]) -> None:
-    broker, lane, share = config["broker"], config["lane"], config["share"]
+    broker, group, share = config["broker"], config["group"], config["share"]
     context = ray.train.get_context()
     rank, width = context.get_world_rank(), context.get_world_size()
-    ray.get(broker.note_reservation.remote(lane, ray.util.get_current_placement_group()))
+    ray.get(broker.note_reservation.remote(group, ray.util.get_current_placement_group()))
     files = open_probed(config["store"], config["probe"])
 
     # Only workers load torch, not the broker and the controllers that also import this module.
@@ -26,22 +26,22 @@ def serve(config: dict[str, Any]) -> None:
     from dail_core.training.compute import compute_stage
 
     progress = _Progress(broker if rank == 0 else None)
-    _board = join_process_group(broker, lane, rank, width, share.gpus) if width > 1 else None
+    _board = join_process_group(broker, group, rank, width, share.gpus) if width > 1 else None
     place = f"{ray.get_runtime_context().get_node_id()} {ray.get_gpu_ids()}"
-    while stage := ray.get(broker.take.remote(lane, rank, place)):
+    while stage := ray.get(broker.take.remote(group, rank, place)):
         try:
             manifest = compute_stage(for_this_node(stage, config["home"]), files, share.threads, progress.advance)
         except Exception as error:
             # After an error, other ranks may hang in a collective and a CUDA context may be unusable.
             leaving = width > 1 or (share.gpus > 0 and not isinstance(error, DailError))
             cause = error if isinstance(error, DailError) else DailError(describe(error))
-            ray.get(broker.finish.remote(lane, stage.key, cause, leaving=leaving))
+            ray.get(broker.finish.remote(group, stage.key, cause, leaving=leaving))
             if leaving:
                 raise
         else:
             if rank == 0:
                 progress.flush()
-                ray.get(broker.finish.remote(lane, stage.key, manifest))
+                ray.get(broker.finish.remote(group, stage.key, manifest))
 
 
 class _Progress:

@@ -7,30 +7,38 @@ from typing import TYPE_CHECKING
 from rich.filesize import decimal
 
 from dail.commands import Outcome
-from dail.commands.flags import add_hardware_flags, add_setting_flags, positive
+from dail.commands.flags import add_hardware_flags, add_retrain_flag, add_setting_flags, positive
 from dail.commands.text import columns, percent
+from dail_cluster import DEFAULT_WAIT
 from tune_spaces.built_in import BUILT_IN
 
 if TYPE_CHECKING:
     from tune_spaces.estimate import CostEstimate
     from tune_spaces.sweep import SweepResult
-    from tune_spaces.winner import Best
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("space", metavar="SPACE|FILE.toml", help=f"a sweep file, or one of {', '.join(BUILT_IN)}")
     parser.add_argument("--base", metavar="PRESET|FILE.toml", help="sweep around this instead of the space's own base")
     parser.add_argument("--seeds", type=seeds, metavar="1,2,3", help="train each point with each of these seeds")
-    parser.add_argument("--trials", type=positive, help="a search's number of trials; more continue it")
+    parser.add_argument("--orders", type=seeds, metavar="1,2,3", help="train each point in these seeds' session orders")
+    parser.add_argument("--trials", type=positive, help="the number of trials of a search or [sobol]; more continue it")
     parser.add_argument(
         "--dry-run", action="store_true", help="read or fetch the images, show the work ahead, and stop"
     )
     parser.add_argument("--address", help="join the Ray cluster at HOST:PORT, or auto (default: a private Ray here)")
     parser.add_argument("--no-ray", action="store_true", help="train one run after another in this process")
-    parser.add_argument("--gpus", type=float, default=1.0, help="each worker's share of a GPU (default: 1)")
+    parser.add_argument("--gpus", type=float, help="each worker's share of a GPU (default: as measured)")
     parser.add_argument("--max-workers", type=positive, help="use at most this many workers (default: all that fit)")
+    add_wait_flag(parser)
+    add_retrain_flag(parser)
     add_hardware_flags(parser)
     add_setting_flags(parser)
+
+
+def add_wait_flag(parser: argparse.ArgumentParser) -> None:
+    words = f"how long a cluster may take to give the first worker room (default: {DEFAULT_WAIT})"
+    parser.add_argument("--wait", type=float, default=DEFAULT_WAIT, metavar="SECONDS", help=words)
 
 
 def seeds(text: str) -> list[int]:
@@ -40,18 +48,24 @@ def seeds(text: str) -> list[int]:
 def execute(options: argparse.Namespace) -> Outcome:
     from dail.sweeping import dry_run, sweep
 
-    what = {name: getattr(options, name) for name in ("base", "seeds", "trials")}
-    what |= {name: getattr(options, name) for name in ("store", "address", "device", "threads")}
+    what = {name: getattr(options, name) for name in ("base", "seeds", "orders", "trials")}
+    what |= {name: getattr(options, name) for name in ("store", "address", "device", "threads", "wait")}
     if options.dry_run:
         return _outlook(dry_run(options.space, options.settings, **what))
-    how = {"ray": not options.no_ray, "gpus": options.gpus, "max_workers": options.max_workers}
-    return summarise(sweep(options.space, options.settings, **what, **how))
+    how = {name: getattr(options, name) for name in ("gpus", "max_workers", "retrain_missing")}
+    return summarise(sweep(options.space, options.settings, ray=not options.no_ray, **what, **how))
 
 
 def summarise(result: "SweepResult") -> Outcome:
+    has_orders = len({it.point.settings.data.order_seed for it in result.runs}) > 1
     rows = [
         {"trial": it.trial, "run": it.result.run_id, "role": it.role if result.best else None, "row": it.point.label}
-        | {name: value for name, value in it.point.params.items() if not it.point.label or name.startswith("data.")}
+        | {
+            name: value
+            for name, value in it.point.params.items()
+            if not it.point.label or it.point.chosen_by or name.startswith("data.")
+        }
+        | {"order": it.point.settings.data.order_seed if has_orders else None}
         | {"seed": it.point.settings.seed, "status": it.result.status}
         | {name: percent(getattr(it.result, f"{name}_accuracy")) for name in ("average", "final")}
         for it in result.runs
@@ -60,7 +74,7 @@ def summarise(result: "SweepResult") -> Outcome:
     work = f"trained {result.trained_images:,} images in {result.train_seconds:.1f} s"
     lines.append(f"sweep {result.sweep_id}: {work if result.train_seconds else 'nothing was trained'}")
     if result.best:
-        lines += _winner(result.best)
+        lines.append(str(result.best))
     return Outcome("\n".join(lines), result.to_json(), status=int(bool(result.failed)))
 
 
@@ -74,14 +88,3 @@ def _outlook(ahead: "CostEstimate") -> Outcome:
         f"disk:   {about} {decimal(ahead.disk_bytes)} of weights and exemplars",
     ]
     return Outcome("\n".join(lines), vars(ahead))
-
-
-def _winner(best: "Best") -> list[str]:
-    lines = [f"best: trial {best.trial}, {best.validation_accuracy:.2f}% on validation images. See {best.run_file}"]
-    if len(best.pareto) > 1:
-        lines.append(f"Pareto front: trials {', '.join(map(str, best.pareto))}")
-    if best.test_difference is not None:
-        interval = best.test_difference_interval
-        spread = f"95% interval {interval[0]:+.2f} to {interval[1]:+.2f}" if interval else "one seed, so no interval"
-        lines.append(f"winner minus base, retrained, on test images: {best.test_difference:+.2f} points ({spread})")
-    return lines

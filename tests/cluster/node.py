@@ -1,4 +1,4 @@
-"""One node of a test cluster: `node.py CPUS GPUS [ADDRESS]`. It prints the cluster's address and stays up."""
+"""One node of a test cluster: `node.py IP CPUS GPUS [ADDRESS]`. It prints the cluster's address and stays up."""
 
 import os
 import signal
@@ -10,8 +10,9 @@ from ray._private.parameter import RayParams
 
 assert not ray_constants.ENABLE_RAY_CLUSTER, "Ray would look for an outside address"
 
-cpus, gpus, *address = sys.argv[1:]
+ip, cpus, gpus, *address = sys.argv[1:]
 settings = RayParams(
+    node_ip_address=ip,
     num_cpus=int(cpus),
     num_gpus=int(gpus),
     object_store_memory=100 * 2**20,

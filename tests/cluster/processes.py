@@ -15,6 +15,7 @@ import pytest
 import dail
 
 PATIENCE = 600
+HOSTS = {"one": "192.0.2.1", "two": "192.0.2.2"}
 TROUBLE = Path(__file__).with_name("trouble.py")
 
 
@@ -82,16 +83,44 @@ class Family:
 
 
 @contextlib.contextmanager
+def namespaces(folder, inside=()):
+    """Yields a process with a network, mounts and a host name of its own, and the words that run a command there."""
+    # Only root's namespaces can change user, which Slurm does.
+    as_root = [] if os.geteuid() == 0 or inside else ["--map-root-user"]
+    unshare = [*map(str, inside), "unshare", *as_root, "--net", "--mount", "--uts"]
+    if not all(map(shutil.which, ("unshare", "nsenter", "ip"))) or subprocess.run([*unshare, "true"]).returncode:
+        pytest.skip("this system gives no network namespace")
+    with Family([*unshare, "sh", "-c", "ip link set lo up && echo up && exec sleep 1d"], folder) as holder:
+        holder.until(holder.output.read_text)
+        as_user = ["--user", "--preserve-credentials"] if os.geteuid() else []
+        pid = holder.first.pid
+        yield pid, ["nsenter", "--target", pid, *as_user, "--net", "--mount", "--uts", f"--wdns={folder}"]
+
+
+@contextlib.contextmanager
 def loopback_only(folder):
     """Yields the words that run a command inside a new network namespace."""
-    if (
-        not all(map(shutil.which, ("unshare", "nsenter", "ip")))
-        or subprocess.run(["unshare", "-rn", "true"]).returncode
-    ):
-        pytest.skip("this system gives no network namespace")
-    with Family(["unshare", "-rn", "sh", "-c", "ip link set lo up && echo up && exec sleep 1d"], folder) as holder:
-        holder.until(holder.output.read_text)
-        yield ["nsenter", "--target", holder.first.pid, "--user", "--net", "--preserve-credentials"]
+    with namespaces(folder) as (_, inside):
+        yield inside
+
+
+@contextlib.contextmanager
+def two_hosts(folder):
+    """Yields the words for each of HOSTS. They reach only each other, and know their own names as Debian has it."""
+    with namespaces(folder) as (_, first), namespaces(folder, first) as (pid, second):
+        run_in(first, "ip", "link", "add", "wire", "type", "veth", "peer", "name", "wire", "netns", pid)
+        for inside, (name, address) in zip((first, second), HOSTS.items(), strict=True):
+            lines = [f"{'127.0.1.1' if other == name else ip} {other}\n" for other, ip in HOSTS.items()]
+            (hosts := folder / f"hosts-of-{name}").write_text("127.0.0.1 localhost\n" + "".join(lines))
+            run_in(inside, "mount", "--bind", hosts, "/etc/hosts")
+            run_in(inside, "hostname", name)
+            run_in(inside, "ip", "address", "add", f"{address}/24", "dev", "wire")
+            run_in(inside, "ip", "link", "set", "wire", "up")
+        yield [first, second]
+
+
+def run_in(inside, *words, **options):
+    return subprocess.run(list(map(str, [*inside, *words])), check=True, stdout=subprocess.PIPE, text=True, **options)
 
 
 def megabytes_of(process):

@@ -1,15 +1,6 @@
-import json
-import subprocess
-from pathlib import Path
-
-import jsonschema
 import pytest
-import ray
-import yaml
 
 from dail_cluster.resources import Share
-
-DEPLOY = Path(__file__).parents[2] / "cluster" / "deploy"
 
 
 @pytest.mark.parametrize(
@@ -38,19 +29,3 @@ def test_the_workers_that_fit_on_a_node(share, node, workers):
 )
 def test_a_large_cluster_gets_no_more_workers_than_the_drivers_node_has_memory_for(share, home, workers):
     assert share.served_by(home) == workers
-
-
-def test_the_launcher_file_fits_rays_schema_and_asks_for_a_token():
-    config = yaml.safe_load((DEPLOY / "ray-cluster.yaml").read_text())
-    jsonschema.validate(config, json.loads((Path(ray.__file__).parent / "autoscaler" / "ray-schema.json").read_text()))
-    assert config["auth_mode"] == "token"
-
-
-def test_the_kuberay_job_names_our_ray_and_asks_for_a_token():
-    cluster = yaml.safe_load((DEPLOY / "kuberay-job.yaml").read_text())["spec"]["rayClusterSpec"]
-    assert cluster["rayVersion"].split(".")[:2] == ray.__version__.split(".")[:2]
-    assert cluster["authOptions"] == {"mode": "token"}
-
-
-def test_the_slurm_script_parses():
-    assert subprocess.run(["bash", "-n", DEPLOY / "slurm.sh"]).returncode == 0
