@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from dail.commands.text import printable
 from dail_cluster import DEFAULT_WAIT
 from dail_cluster.runner import RayRunner
 from dail_core.errors import BadInput
@@ -54,9 +55,13 @@ def sweep(
         if (workers := max(planned.widths)) > 1 and not ray:
             raise BadInput(f"train.workers = {workers} needs Ray. Leave --no-ray out, or use one worker.")
 
+        notes = list(dict.fromkeys(note for _, run in planned.points for note in run.stream.notes))
+
         def work(job_queue: JobQueue) -> None:
             if job_queue.jobs_left:
                 with _watching(job_queue, quiet) as watch:
+                    while notes:
+                        watch.say(f"Note: {printable(notes.pop(0))}")
                     runner.work(planned, job_queue, watch.advance)
 
         files = Files(store, create=True)
@@ -107,7 +112,7 @@ def _choose_runner(
 
 @contextlib.contextmanager
 def _watching(job_queue: JobQueue, quiet: bool) -> Iterator[Watch]:
-    jobs, ended = job_queue.jobs_left, 0
+    name, jobs, ended = job_queue.record.sweep["name"], job_queue.jobs_left, 0
     with Watch(job_queue.foresee().images, f"0/{jobs} runs", quiet=quiet) as watch:
 
         def show(job: Job, result: RunResult) -> None:
@@ -121,9 +126,7 @@ def _watching(job_queue: JobQueue, quiet: bool) -> Iterator[Watch]:
             watch.reach(0)
 
         job_queue.on_end = show
-        watch.say(
-            f"{job_queue.record.sweep['name']}: {jobs} run(s) to do, with at most {watch.total:,} training images"
-        )
+        watch.say(f"{name}: {jobs} run(s) to do, with at most {watch.total:,} training images")
         yield watch
 
 

@@ -2,7 +2,10 @@
 
 import functools
 import math
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -44,14 +47,30 @@ def _copy_of(settings: DataSettings, evaluate: str, home: str) -> Stream:
     path = cache_folder() / "copies" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
+        if not _is_intact(path):
             step = max(1, BYTES_IN_A_PIECE // math.prod(stream.images.pixels.shape[1:]))
-            with (draft := path.with_suffix(".draft")).open("wb") as file:
-                for start in range(0, len(stream.images.ids), step):
-                    file.write(ray.get(sender.pixels.remote(start, start + step)).data)
-            draft.rename(path)
+            starts = range(0, len(stream.images.ids), step)
+            _write(path, (ray.get(sender.pixels.remote(start, start + step)) for start in starts))
     pixels = np.memmap(path, np.uint8, "r", shape=(len(stream.images.ids), *stream.images.pixels.shape[1:]))
     return replace(stream, images=replace(stream.images, pixels=pixels))
+
+
+def _write(path: Path, pieces: Iterable[Pixels]) -> None:
+    checksum = 0
+    with (draft := path.with_suffix(".draft")).open("wb") as file:
+        for piece in pieces:
+            file.write(content := piece.tobytes())
+            checksum = zlib.crc32(content, checksum)
+    path.with_suffix(".crc").write_text(str(checksum))
+    draft.replace(path)
+
+
+def _is_intact(path: Path) -> bool:
+    """A damaged copy would be trained on, and its results stored under the sound images' key."""
+    try:
+        return zlib.crc32(np.memmap(path, np.uint8, "r").data) == int(path.with_suffix(".crc").read_text())
+    except (OSError, ValueError):
+        return False
 
 
 class _Sender:

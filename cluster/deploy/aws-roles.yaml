@@ -11,6 +11,7 @@ Resources:
   UseTheStore:
     Type: AWS::IAM::ManagedPolicy
     Properties:
+      Roles: [{ Ref: HeadRole }, { Ref: WorkerRole }]
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -25,7 +26,6 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Principal: { Service: ec2.amazonaws.com }, Action: sts:AssumeRole }]
-      ManagedPolicyArns: [{ Ref: UseTheStore }]
 
   HeadRole:
     Type: AWS::IAM::Role
@@ -34,24 +34,26 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Principal: { Service: ec2.amazonaws.com }, Action: sts:AssumeRole }]
-      ManagedPolicyArns: [{ Ref: UseTheStore }]
-      Policies:
-        - PolicyName: autoscale
-          PolicyDocument:
-            Version: "2012-10-17"
-            Statement:
-              - Effect: Allow
-                Action: [ec2:Describe*, ec2:RunInstances, ec2:CreateTags, ec2:TerminateInstances]
-                Resource: "*"
-              - Effect: Allow
-                Action: iam:PassRole
-                Resource: { Fn::GetAtt: [WorkerRole, Arn] }
-              - Effect: Allow # for the image's id
-                Action: ssm:GetParameters
-                Resource: arn:aws:ssm:*::parameter/aws/service/deeplearning/*
-              - Effect: Allow # for an account's first spot instance
-                Action: iam:CreateServiceLinkedRole
-                Resource: arn:aws:iam::*:role/aws-service-role/spot.amazonaws.com/*
+
+  Autoscale:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Roles: [{ Ref: HeadRole }]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [ec2:Describe*, ec2:RunInstances, ec2:CreateTags, ec2:TerminateInstances]
+            Resource: "*"
+          - Effect: Allow
+            Action: iam:PassRole
+            Resource: { Fn::GetAtt: [WorkerRole, Arn] }
+          - Effect: Allow # for the image's id
+            Action: ssm:GetParameters
+            Resource: arn:aws:ssm:*::parameter/aws/service/deeplearning/*
+          - Effect: Allow # for an account's first spot instance
+            Action: iam:CreateServiceLinkedRole
+            Resource: arn:aws:iam::*:role/aws-service-role/spot.amazonaws.com/*
 
   WorkerProfile:
     Type: AWS::IAM::InstanceProfile

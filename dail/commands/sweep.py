@@ -14,6 +14,7 @@ from tune_spaces.built_in import BUILT_IN
 
 if TYPE_CHECKING:
     from tune_spaces.estimate import CostEstimate
+    from tune_spaces.space import SweepPoint
     from tune_spaces.sweep import SweepResult
 
 
@@ -60,11 +61,7 @@ def summarise(result: "SweepResult") -> Outcome:
     has_orders = len({it.point.settings.data.order_seed for it in result.runs}) > 1
     rows = [
         {"trial": it.trial, "run": it.result.run_id, "role": it.role if result.best else None, "row": it.point.label}
-        | {
-            name: value
-            for name, value in it.point.params.items()
-            if not it.point.label or it.point.chosen_by or name.startswith("data.")
-        }
+        | _shown_settings(it.point)
         | {"order": it.point.settings.data.order_seed if has_orders else None}
         | {"seed": it.point.settings.seed, "status": it.result.status}
         | {name: percent(getattr(it.result, f"{name}_accuracy")) for name in ("average", "final")}
@@ -76,6 +73,12 @@ def summarise(result: "SweepResult") -> Outcome:
     if result.best:
         lines.append(str(result.best))
     return Outcome("\n".join(lines), result.to_json(), status=int(bool(result.failed)))
+
+
+def _shown_settings(point: "SweepPoint") -> dict[str, object]:
+    """A labelled row stands for its settings, unless a search chose them."""
+    shows_all = not point.label or point.chosen_by
+    return {name: value for name, value in point.params.items() if shows_all or name.startswith("data.")}
 
 
 def _outlook(ahead: "CostEstimate") -> Outcome:

@@ -32,7 +32,11 @@ iam = boto3.client("iam")
     ]
     for kind in (kinds["head"], kinds["gpu"])
 )
-statements = iam.get_role_policy(RoleName=head["RoleName"], PolicyName="autoscale")["PolicyDocument"]["Statement"]
+statements = [
+    statement
+    for policy in boto3.resource("iam").Role(head["RoleName"]).attached_policies.all()
+    for statement in policy.default_version.document["Statement"]
+]
 keys = boto3.client("sts").assume_role(RoleArn=head["Arn"], RoleSessionName="head")["Credentials"]
 
 # From here on, the mock allows only what the head's role does.

@@ -76,6 +76,11 @@ class Slurm(Network):
     """Two nodes with one CPU each. Their GPUs are only files."""
 
     def boot(self):
+        # `ray start` joins no head while it is held to loopback. Left alone, it looks up its route to a public
+        # address, which is therefore made each host's own.
+        self.environment["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "1"
+        for host in self.hosts:
+            run_in(host, "ip", "address", "add", "8.8.8.8/32", "dev", "lo")
         (folder := Path(self.environment["HOME"], "slurm")).mkdir()
         (folder / "slurm.conf").write_text(SLURM_CONF.format(folder=folder, **HOSTS))
         (folder / "gres.conf").write_text("Name=gpu File=/dev/null,/dev/zero,/dev/random,/dev/urandom\n")

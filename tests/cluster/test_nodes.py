@@ -26,6 +26,7 @@ def cluster(tmp_path):
 
 @pytest.mark.stress
 def test_a_sweep_outlives_a_worker_and_a_node_on_nodes_that_have_neither_its_code_nor_its_images(cluster, real_data):
+    """The second node finds a copy of the images that has been damaged."""
     settings = TINY | {"data.source": real_data / "digits", "method.file": PLUG_IN, "method.name": "Anchor"}
     store, hidden = cluster.folder / "store", [*CODE, PLUG_IN.parent, real_data, cluster.folder / "cache" / "images"]
     hidden[-1].mkdir(parents=True)
@@ -37,11 +38,12 @@ def test_a_sweep_outlives_a_worker_and_a_node_on_nodes_that_have_neither_its_cod
     before = stages_in(store)
     sweep.until(lambda: stages_in(store) > before + 2)
     first.kill()
+    [copy] = (path for path in (cluster.folder / "cache" / "copies").iterdir() if not path.suffix)
+    copy.write_bytes(bytes(copy.stat().st_size))
     second = cluster.add_node(hidden=hidden)
 
     assert {run["status"] for run in sweep.result()["runs"]} == {"finished"}
     assert outcomes(store) == alone([settings | {"mixture.eta": eta} for eta in ETAS], cluster.folder / "alone")
-    assert len([path for path in (cluster.folder / "cache" / "copies").iterdir() if not path.suffix]) == 1
     wait_for(lambda: not second.members("RayTrainWorker"), seconds=30)
 
 
