@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Literal
 
 from dail_core.data.answers import find_answers
 from dail_core.data.images import NO_DOMAIN
 from dail_core.data.listing import Entry, Listing
-from dail_core.data.names import SESSION_WORDS, clean, in_order_of_time, some_of
+from dail_core.data.names import SESSION_WORDS, Part, clean, in_order_of_time, some_of
 from dail_core.data.parts import Levels, Parts, Place, children_of
 from dail_core.errors import BadInput
 
@@ -59,6 +60,17 @@ def folder_places(folders: Collection[Levels], root: Path, parts: Parts) -> dict
     short = {levels: tuple(n for depth, n in enumerate(levels) if not says_nothing(levels, depth)) for levels in used}
     places = parts.of_folders(set(short.values()), root)
     return {levels: places[names] for levels, names in short.items() if names in places}
+
+
+def parts_by_folder(
+    folders: Sequence[Levels], places: dict[Levels, Place], parts: Parts
+) -> list[Part | Literal["unused"]]:
+    """For a table that says nothing of parts, so that the images in a test folder are still not trained on."""
+    found: list[Part | Literal["unused"]] = [
+        places[levels].part or "train" if levels in places else "train" if parts.in_use(levels) else "unused"
+        for levels in folders
+    ]
+    return found if "train" in found else ["train"] * len(found)
 
 
 def _without_constant_levels(places: dict[Levels, Place]) -> dict[Levels, Place]:

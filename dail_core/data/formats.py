@@ -13,7 +13,7 @@ from dail_core.data.benchmarks.download import fetch, verified
 from dail_core.data.digits import read_digits
 from dail_core.data.folders import read_folders
 from dail_core.data.listing import Listing
-from dail_core.data.lists import LIST_NAME, read_lists
+from dail_core.data.lists import lists_among, read_lists
 from dail_core.data.names import some_of
 from dail_core.data.parts import Parts, guess_part
 from dail_core.data.paths import files_below, is_image, setting_path
@@ -64,7 +64,7 @@ def _in_file(path: Path, settings: DataSettings, parts: Parts) -> Found:
         case suffix if suffix in manifest.SUFFIXES:
             return _manifests(path, {path: manifest.read_table(path)}, settings, parts)
         case ".txt":
-            return _listed([path], read_lists([path]))
+            return _listed([path], read_lists([path], parts))
         case ".zip":
             return Found([path], lambda scratch: read_zip(path, scratch, unpacked))
     if cifar.recognise([path]):
@@ -75,7 +75,7 @@ def _in_file(path: Path, settings: DataSettings, parts: Parts) -> Found:
 def _in_folder(root: Path, settings: DataSettings, parts: Parts) -> Found:
     files = list(files_below(root))
     images, others = [path for path in files if is_image(path)], [path for path in files if not is_image(path)]
-    lists = [path for path in others if LIST_NAME.fullmatch(path.name) and len(path.parts) - len(root.parts) <= 3]
+    lists = lists_among(others, root)
     tables = [path for path in others if path.suffix.lower() == ".parquet"]
     cifar_files, digit_files = cifar.recognise(others), idigits.recognise(files)
     if cifar_files and digit_files:
@@ -85,7 +85,7 @@ def _in_folder(root: Path, settings: DataSettings, parts: Parts) -> Found:
     if digit_files:
         return Found(digit_files, lambda _: idigits.read(digit_files, settings))
     if lists:
-        return _listed(lists, read_lists(lists, root))
+        return _listed(lists, read_lists(lists, parts, root))
     if tables and (not images or _images_in(tables) > len(images)):
         return replace(_parquet(root, tables, settings, parts), notes=_left_out("Image files", images, root))
     if not images:

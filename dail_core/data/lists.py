@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dail_core.data.archives import ZIP_ERRORS
+from dail_core.data.folders import folder_places, parts_by_folder
 from dail_core.data.images import NO_DOMAIN
 from dail_core.data.listing import Content, Entry, Listing
 from dail_core.data.locate import locate
 from dail_core.data.names import PARTS, Part, clean
-from dail_core.data.parts import guess_part
+from dail_core.data.parts import Levels, Parts
 from dail_core.data.paths import read_text, written_path
 from dail_core.errors import BadInput
 
@@ -27,26 +28,44 @@ class _Line(NamedTuple):
     label: str
 
     @property
-    def folders(self) -> list[str]:
-        return [name for name in self.path.split("/")[:-1] if name != "."]
+    def folders(self) -> Levels:
+        return tuple(name for name in self.path.split("/")[:-1] if name != ".")
 
 
-def read_lists(paths: Sequence[Path], root: Path | None = None) -> Listing:
+def lists_among(files: Sequence[Path], root: Path) -> list[Path]:
+    """A lone `requirements-dev.txt` does not make a folder one of lists."""
+    named = {path: name for path in files if (name := LIST_NAME.fullmatch(path.name))}
+    near = {path: name["part"].lower() for path, name in named.items() if len(path.parts) - len(root.parts) <= 3}
+    return list(near) if any(word.startswith(("train", "test")) for word in near.values()) else []
+
+
+def read_lists(paths: Sequence[Path], parts: Parts | None = None, root: Path | None = None) -> Listing:
     """Images that are not where a list says are looked for below `root`."""
+    parts = parts or Parts()
     lines = {path: _read_lines(path) for path in paths}
     # Lists that number their classes differently still agree on the folders' names.
     by_folder = all(map(_folders_are_classes, lines.values()))
+    names = {path: LIST_NAME.fullmatch(path.name) for path in paths}
+    unnamed = {line.folders for path, name in names.items() if not (name and name["domain"]) for line in lines[path]}
+    places = folder_places(unnamed, root or paths[0].parent, parts)
     entries: list[Entry] = []
     contents: list[Content] = []
-    for path in paths:
-        named = LIST_NAME.fullmatch(path.name)
-        part = PARTS[named["part"].lower()] if named and len(paths) > 1 else "train"
-        for line, content in zip(lines[path], _contents(path, lines[path], part, root or path.parent), strict=True):
-            folders = line.folders
-            above = folders[-2] if by_folder and len(folders) > 1 and not guess_part(folders[-2]) else NO_DOMAIN
-            name, class_name = f"{line.path} ({path}, line {line.number})", folders[-1] if by_folder else line.label
-            entries.append(Entry(name, class_name, (named and named["domain"]) or above, part, file=str(content)))
-            contents.append(content)
+    for path, name in names.items():
+        # A list that is the whole source is no part of it, whatever its name.
+        part = PARTS[name["part"].lower()] if name and (root or len(paths) > 1) else None
+        its_parts = (
+            [part] * len(lines[path]) if part else parts_by_folder([x.folders for x in lines[path]], places, parts)
+        )
+        found = _contents(path, lines[path], part, root or path.parent)
+        for line, its_part, content in zip(lines[path], its_parts, found, strict=True):
+            above = places[line.folders].names[:-1] if by_folder and line.folders in places else ()
+            domain = (name and name["domain"]) or (above[-1] if above else NO_DOMAIN)
+            if its_part != "unused" and parts.in_use(line.folders):
+                class_name = line.folders[-1] if by_folder else line.label
+                entries.append(
+                    Entry(f"{line.path} ({path}, line {line.number})", class_name, domain, its_part, file=str(content))
+                )
+                contents.append(content)
     return Listing(entries, contents)
 
 
@@ -72,7 +91,7 @@ def _folders_are_classes(lines: Sequence[_Line]) -> bool:
     return all(folders) and len(folders) == len({label for _, label in pairs}) == len({(clean(f), n) for f, n in pairs})
 
 
-def _contents(path: Path, lines: Sequence[_Line], part: Part, root: Path) -> Sequence[Content]:
+def _contents(path: Path, lines: Sequence[_Line], part: Part | None, root: Path) -> Sequence[Content]:
     """Finds the images beside the list, in MNIST-M's folder of the list's name, above a `txt` folder, or in a zip."""
     written = [(line.path, f"{path}, line {line.number}") for line in lines]
     top = lines[0].path.partition("/")[0]

@@ -1,6 +1,5 @@
 """Manifests: tables with a row for each image file."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from dail_core.data.columns import (
@@ -11,7 +10,7 @@ from dail_core.data.columns import (
     make_listing,
     require_column,
 )
-from dail_core.data.folders import folder_places
+from dail_core.data.folders import folder_places, parts_by_folder
 from dail_core.data.listing import Listing
 from dail_core.data.locate import locate
 from dail_core.data.names import Part
@@ -39,7 +38,7 @@ def has_classes(path: Path, sheet: Sheet, settings: DataSettings) -> bool:
 def read_manifests(root: Path, sheets: dict[Path, Sheet], settings: DataSettings, parts: Parts) -> Listing:
     """`root` is the folder that holds the tables, or the one table."""
     listings = [
-        _read_one(path, sheets[path], domain, part, settings, parts)
+        _read_one(root.parent if root == path else root, path, sheets[path], domain, part, settings, parts)
         for path, (domain, part) in table_places(root, list(sheets), parts).items()
     ]
     entries = [entry for listing in listings for entry in listing.entries]
@@ -48,7 +47,7 @@ def read_manifests(root: Path, sheets: dict[Path, Sheet], settings: DataSettings
 
 
 def _read_one(
-    path: Path, sheet: Sheet, domain: str, part: Part | None, settings: DataSettings, parts: Parts
+    top: Path, path: Path, sheet: Sheet, domain: str, part: Part | None, settings: DataSettings, parts: Parts
 ) -> Listing:
     def cells(column: str) -> list[str]:
         place = sheet.header.index(column)
@@ -59,16 +58,9 @@ def _read_one(
     if blank := [where for text, where in written if not text]:
         raise BadInput(f"{blank[0]} names no image. Fill in its path, or remove the row.")
     values = {role: cells(column) for role, column in choose_columns(sheet.header, settings, path).items()}
-    files = locate(written, path.parent, part, path.parent)
+    files = locate(written, path.parent, part, top)
     if part is None and "part" not in values:
-        values["part"] = _parts_by_folder(files, path.parent, parts)
+        folders = [file.parent.parts[len(top.parts) if file.is_relative_to(top) else 1 :] for file in files]
+        values["part"] = list(parts_by_folder(folders, folder_places(set(folders), top, parts), parts))
     values["file"] = list(map(str, files))
     return make_listing([f"{text} ({where})" for text, where in written], files, values, parts, domain, part)
-
-
-def _parts_by_folder(files: Sequence[Path], root: Path, parts: Parts) -> list[str]:
-    """A table that says nothing of parts does not make training images of those in a test folder."""
-    folders = [file.parent.parts[len(root.parts) if file.is_relative_to(root) else 1 :] for file in files]
-    places = folder_places(set(folders), root, parts)
-    found = [places[f].part or "train" if f in places else "train" if parts.in_use(f) else "unused" for f in folders]
-    return list(found) if "train" in found else ["train"] * len(found)

@@ -89,7 +89,7 @@ class DataSettings(Section):
     """Decides which (class, domain) pairs arrive when."""
 
     class_order: Annotated[Literal["shuffled", "ascending", "numpy"], BY_CLASS] = "shuffled"
-    """numpy permutes the ascending order with RandomState(data.order_seed), as iCaRL and PyCIL do."""
+    """numpy permutes the ascending order with RandomState(data.order_seed), as PyCIL does."""
 
     domain_order: Annotated[tuple[str, ...] | None, ND] = None
     """Fixes the order of domains in an ND split."""

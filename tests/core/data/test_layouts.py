@@ -196,6 +196,14 @@ def test_a_domain_can_be_declared_the_test_part(tmp_path):
         stream_of(tmp_path, parts=("sketch",))
 
 
+def test_a_single_list_keeps_the_parts_that_its_folders_name(tmp_path):
+    rows = ("", "seg_train/{c}/{n}.png {k}", "seg_test/{c}/{n}.png {k}")
+    wanted = build(tmp_path, {"seg_train/{c}/{n}.png": "train", "seg_test/{c}/{n}.png": "test", "all.txt": rows})
+    assert numbered_content(stream_of(tmp_path / "all.txt")) == wanted
+    (tmp_path / "requirements-dev.txt").write_text("pytest")
+    assert numbered_content(stream_of(tmp_path)) == wanted
+
+
 def test_a_kaggle_table_may_be_the_source(tmp_path):
     build(tmp_path, READ["Kaggle competition"])
     assert content(stream_of(tmp_path / "train_labels.csv")) == content(stream_of(tmp_path))

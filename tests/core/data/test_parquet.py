@@ -96,5 +96,5 @@ def test_class_incremental_cifar(cifar, preset, sizes):
 @pytest.mark.stress
 def test_the_whole_of_cifar(real_data):
     check = check_data(DataSettings(source=str(real_data / "cifar100")))
-    assert (sum(session.train for session in check.sessions), check.sessions[-1].holdout) == (50_000, 10_000)
+    assert (sum(session.train for session in check.sessions), check.sessions[-1].holdout) == (49_990, 10_000)
     assert len(check.duplicates) == 10
