@@ -98,7 +98,7 @@ class RunRecord:
             "notes": self.notes,
             "given": json.dumps(given, default=str) if (given := getattr(run, "given", None)) is not None else None,
             "images_digest": images.digest,
-            "source_train_images": int((~images.is_test).sum()),
+            "source_train_images": int(images.is_train.sum()),
             "source_classes": len(images.class_names),
             "source_domains": len(images.domain_names),
             "split": json.dumps(split + [session.pairs for session in run.stream.sessions]),

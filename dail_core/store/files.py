@@ -28,8 +28,6 @@ LONG_WAIT_SECONDS = 30 * 60.0
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-Unwritable = StoreFailed
-
 
 class NoStore(BadInput):
     """Nothing has been stored at the place yet."""
