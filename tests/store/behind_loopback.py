@@ -106,7 +106,8 @@ def test_ctrl_c_ends_the_wait(server, bucket, tmp_path, cloud):
         assert "Interrupted" in waiting.result(status=130)["error"]
 
 
-def test_no_command_shows_or_keeps_the_secret(bucket, command, tmp_path, monkeypatch):
+@pytest.mark.parametrize("thorough", [False, pytest.param(True, marks=pytest.mark.stress)])
+def test_no_command_shows_or_keeps_the_secret(bucket, command, tmp_path, monkeypatch, thorough):
     monkeypatch.setenv("DAIL_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("dail.commands.demo.DEMO", {"grid": {"no.such": [1]}})
     Image.new("RGB", (8, 8)).save("photo.png")
@@ -133,14 +134,15 @@ def test_no_command_shows_or_keeps_the_secret(bucket, command, tmp_path, monkeyp
     ]
     for name in COMMANDS:
         words = name, *good.get(name, ())
-        if name not in ("demo", "doctor"):
-            status, text = command(*words, "--store", bucket)
-            assert status == 0, text
-            printed.append(text)
+        status, text = command(*words, "--store", bucket)
+        # The demo is a sweep and a report, and is cut short here. The doctor may find fault with this machine.
+        assert status == 0 or name in ("demo", "doctor"), text
+        printed.append(text)
         bad = [(*words, "--store", uri) for uri in mistyped] + [(name, "zz", "zz", "--store", bucket, "--json")]
         bad += [(*words, flag, uri) for flag in ("--stor", "--output", "--device") for uri in (bucket, *mistyped[:5])]
         bad += [(bucket, name), (name, bucket, bucket, "--json")]
-        printed += (command(*attempt)[1] for attempt in bad if name != "doctor" or "--store" in attempt)
+        if thorough or name != "doctor":  # it starts a Ray each time
+            printed += (command(*attempt)[1] for attempt in bad)
     printed.append(command("sweep", *good["sweep"], "--store", bucket, "--json")[1])
 
     assert [text for text in printed if SECRET in text] == []
