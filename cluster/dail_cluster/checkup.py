@@ -25,7 +25,8 @@ CALLS_AT_ONCE = 8
 
 def examine(address: str | None, store: Location, wait: float | None, limit: float) -> list[Finding]:
     """Waiting `wait` seconds for a worker's node does not count towards the `limit`."""
-    deadline, findings = time.monotonic() + limit, []
+    deadline = time.monotonic() + limit
+    findings: list[Finding] = []
     with contextlib.ExitStack() as stack:
         try:
             can_grow = stack.enter_context(connect(address))
@@ -101,7 +102,7 @@ class _Node(contextlib.ExitStack):
 
     def _answer(self, subject: str, call: Any, if_late: Status, remedy_if_late: str) -> list[Finding]:
         try:
-            found: list[Finding] = ray.get(call, timeout=max(0.1, self._deadline - time.monotonic()))
+            found: list[Finding] = ray.get(call, timeout=max(0, self._deadline - time.monotonic()))
         except GetTimeoutError:
             found = [Finding(subject, if_late, "No answer came in time.", remedy_if_late)]
         except RayError as error:

@@ -81,14 +81,15 @@ def first_room(
 
 def _why(share: Share, workers: int, request: PlacementGroup) -> str:
     if (room := share.room_on(live_nodes().values())) >= workers:
-        return "Other work is using the nodes."
+        return "The nodes are large enough, so other work may be using them."
     if no_node_can_come(request):
         return f"The nodes have room for {room}, and no autoscaler can add one that fits."
     return f"The nodes have room for {room}; `ray status` shows what the autoscaler is starting."
 
 
 def _request(share: Share, workers: int) -> PlacementGroup:
-    return placement_group([share.resources] * workers)
+    request: PlacementGroup = placement_group([share.resources] * workers)
+    return request
 
 
 def _is_met(request: PlacementGroup) -> bool:

@@ -81,7 +81,7 @@ class Examiner:
         return [judge_gpu(_cards(), TorchBuild(torch.version.cuda, torch.cuda.get_arch_list(), error))]
 
     def fast_path(self) -> list[Finding]:
-        from dail_core.training.card_check import check_card
+        from dail_core.runs.card_trial import check_card
 
         remedy = "dail trains such models the plain way, which is slower. Another driver or torch may mend it."
         return [

@@ -71,7 +71,7 @@ class LeanTrainer(DataParallelTrainer):
         return [callback for callback in super()._create_default_callbacks() if not isinstance(callback, unwanted)]
 
     def _initialize_and_run_controller(self, **parts: Any) -> Any:
-        parts["scaling_policy"] = _NoStandingRequest(self.scaling_config)
+        parts["scaling_policy"] = _NoStandingRequest(parts["scaling_policy"].scaling_config)
         return super()._initialize_and_run_controller(**parts)
 
 

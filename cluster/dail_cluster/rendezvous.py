@@ -8,11 +8,12 @@ from typing import Any
 import psutil
 import ray
 from torch import distributed as dist
+from torch._C._distributed_c10d import Store
 
 TIMEOUT = timedelta(minutes=30)
 
 
-class _Noticeboard(dist.Store):
+class _Noticeboard(Store):
     """Goes through the broker, under Ray's token. torch's own store opens an unguarded port and asks DNS."""
 
     def __init__(self, broker: Any, group: int) -> None:
@@ -38,7 +39,7 @@ class _Noticeboard(dist.Store):
             self.get(key)
 
 
-def join_process_group(broker: Any, group: int, rank: int, width: int, gpus: float) -> dist.Store:
+def join_process_group(broker: Any, group: int, rank: int, width: int, gpus: float) -> Store:
     """Returns what the caller has to keep for as long as the group lives."""
     address = ray.util.get_node_ip_address()
     if interface := _interface_with(address):

@@ -73,7 +73,7 @@ class TrainBroker(Broker):
                     name=f"dail-{secrets.token_hex(4)}",
                     storage_path=self._scratch,
                     # Trying again is the broker's job: it knows which stage was lost.
-                    failure_config=FailureConfig(max_failures=0, max_preemption_failures=0),
+                    failure_config=FailureConfig(max_failures=0, max_preemption_failures=0),  # type: ignore[call-arg]
                 ),
             )
             await asyncio.get_running_loop().run_in_executor(self._executor, trainer.fit)

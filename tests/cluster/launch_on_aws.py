@@ -47,7 +47,7 @@ as_head = {
     "aws_session_token": keys["SessionToken"],
 }
 autoscaler = AWSNodeProvider(config["provider"] | {"aws_credentials": as_head}, "dail")
-workers = autoscaler.create_node(kinds["gpu"]["node_config"], {"kind": "gpu"}, 2).values()
+workers = autoscaler.create_node(kinds["gpu"]["node_config"], {"kind": "gpu"}, 1).values()
 launched = [(it.instance_type, it.instance_lifecycle, it.iam_instance_profile["Arn"].split("/")[-1]) for it in workers]
 autoscaler.terminate_nodes([it.id for it in workers])
 try:

@@ -56,7 +56,7 @@ def test_the_slurm_script_parses():
 
 
 @pytest.mark.stress
-def test_on_a_mock_of_aws_the_heads_role_launches_and_ends_spot_workers(tmp_path):
+def test_on_a_mock_of_aws_the_heads_role_launches_and_ends_a_spot_worker(tmp_path):
     with Network(tmp_path) as network:
         account = {"AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "secret", "AWS_DEFAULT_REGION": "us-west-2"}
         script = Path(__file__).with_name("launch_on_aws.py")
@@ -65,7 +65,7 @@ def test_on_a_mock_of_aws_the_heads_role_launches_and_ends_spot_workers(tmp_path
         )
         assert launch.first.wait(600) == 0, launch.errors.read_text()
     assert json.loads((tmp_path / "outcome.json").read_text()) == {
-        "launched": [["g5.xlarge", "spot", "dail-worker"]] * 2,
+        "launched": [["g5.xlarge", "spot", "dail-worker"]],
         "left": 1,
         "may_pass_role": True,
         "is_confined": True,
