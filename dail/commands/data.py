@@ -43,7 +43,7 @@ def _check(options: argparse.Namespace) -> Outcome:
     if options.write_split and check.sessions:
         text += f"\n\n{_write_split([session.pairs for session in check.sessions], options.write_split)}"
     if not check.can_train:
-        cause = check.split_error or check.unreadable[0]
+        cause = check.unreadable[0] if check.unreadable else str(check.split_error)
         print(f"dail: Training would be refused. {printable(cause)}", file=sys.stderr)
     return Outcome(text, asdict(check) | {"can_train": check.can_train}, 0 if check.can_train else 2)
 

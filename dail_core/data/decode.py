@@ -25,6 +25,7 @@ MAX_THREADS = 8
 IMAGES_IN_A_TASK = 64
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "HEIF")
+_MID_GREY = (128, 128, 128)
 _START_OF_SCAN = b"\xff\xda"
 
 pillow_heif.register_heif_opener()
@@ -126,6 +127,15 @@ def _picture(
 
 
 def _square(image: Image.Image, size: int, resize: Resize) -> Pixels:
+    if resize == "pad":
+        scale = size / max(image.size)
+        # ImageOps.pad would round the short side of a very thin image to nothing.
+        width, height = (max(1, round(side * scale)) for side in image.size)
+        square = Image.new("RGB", (size, size), _MID_GREY)
+        square.paste(
+            image.resize((width, height), Image.Resampling.BICUBIC), ((size - width) // 2, (size - height) // 2)
+        )
+        return np.asarray(square)
     if resize == "crop":
         return np.asarray(ImageOps.fit(image, (size, size), Image.Resampling.BICUBIC))
     return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR))

@@ -11,7 +11,7 @@ BUILT_IN_SOURCES = ("digits", "cifar100", "classic_mnist", "idigits", "idomainne
 BUILT_IN_SPLITS = ("NC", "ND", "NCD")
 MAX_SESSIONS = 1000
 
-Resize = Literal["stretch", "crop"]
+Resize = Literal["stretch", "crop", "pad"]
 
 NC = Needs('data.split = "NC"', lambda run: run.data.split == "NC")
 ND = Needs('data.split = "ND"', lambda run: run.data.split == "ND")
@@ -101,7 +101,7 @@ class DataSettings(Section):
     """Images are resized to a square of this side."""
 
     resize: Annotated[Resize, EVERY_STAGE] = "stretch"
-    """How an image becomes a square: stretched whole, or its central square cropped, as timm's models expect."""
+    """How an image becomes a square: stretched whole, its central square cropped, or padded with grey."""
 
     augment: Annotated[str, Field(min_length=1), EVERY_STAGE] = "none"
     """cifar, domainnet, none, shift_flip, or a class of your own."""

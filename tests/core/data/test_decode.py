@@ -75,6 +75,14 @@ def test_a_wide_image_is_stretched_or_cropped():
     assert decode(encoded(wide), 10, "x")[5, [0, 5, 9], 0].tolist() == [0, 255, 0]
 
 
+@pytest.mark.parametrize(
+    ("height", "column"), [(40, [128] * 4 + [255] * 2 + [128] * 4), (1, [128] * 4 + [255] + [128] * 5)]
+)
+def test_a_wide_image_is_padded_with_grey(height, column):
+    pixels = decode(encoded(np.full((height, 200, 3), 255, np.uint8)), 10, "x", "pad")
+    assert (pixels == np.array(column)[:, None, None]).all()
+
+
 def test_threads_keep_the_order(monkeypatch):
     monkeypatch.setattr(decoding, "IMAGES_IN_A_TASK", 2)
     files = [encoded(noise(number, 8 if number // 6 % 2 else 64)) for number in range(25)]
