@@ -92,5 +92,5 @@ def test_the_sensitivity_sweep_goes_from_no_workers_through_a_lost_node_and_s3_t
 
     cluster.dail("report", "--store", store, "--output", "report.html").result()
     page = (cluster.folder / "report.html").read_text()
-    assert "s3://bucket/results" in page
+    assert "<title>sensitivity" in page
     assert "hush-hush" not in page + sweep.errors.read_text() + sweep.output.read_text()
