@@ -5,6 +5,7 @@ Each run has 10 sessions of 200 epochs, 20 classes in 5 domains, and 30 componen
 
 import itertools
 import json
+import os
 import resource
 import shutil
 import subprocess
@@ -15,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import sync_playwright
 
+from tests.analysis.browser import OFFLINE
 from tests.analysis.stores import Store
-from tests.analysis.test_page import OFFLINE
 
 
 def fill(path: Path) -> None:
@@ -55,7 +56,8 @@ def main(folder: Path) -> None:
     store, report = folder / "store", folder / "report.html"
     if not store.exists():
         fill(store)
-    shutil.rmtree(store / "cache", ignore_errors=True)
+    os.environ["DAIL_CACHE"] = str(folder / "cache")
+    shutil.rmtree(folder / "cache", ignore_errors=True)
     measured = {
         "build": time_command("report", store, "--output", report),
         "megabytes": report.stat().st_size / 1e6,

@@ -36,7 +36,8 @@ def spread(axes: Axes, base: Flat, seed: int = 0) -> Iterator[Flat]:
 
     choices = [_choices(axis, base.get(name)) for name, axis in axes.items()]
     size = prod(len(it) if it else np.inf for it in choices)
-    sampler, seen = qmc.Sobol(len(axes), seed=seed), set()
+    sampler = qmc.Sobol(len(axes), seed=seed)
+    seen: set[str] = set()
     while len(seen) < size:
         drawn = [
             [_at(axis, share, base.get(name)) for (name, axis), share in zip(axes.items(), shares, strict=True)]

@@ -142,7 +142,8 @@ class SweepPlan:
 
     def _tuned(self, record: SweepRecord, work: Work, release: Callable[[], None]) -> SweepResult:
         """Each contest's search, and then the winners side by side."""
-        searches, points = [], []
+        searches: list[SweepResult] = []
+        points: list[SweepPoint] = []
         for place, (row, params) in enumerate(self.space.contests()):
             chosen_by = None
             if own := self.searches.get(place):

@@ -4,17 +4,18 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, TypeVar
 
-from dail_analysis import listing
+from dail_analysis import listing, trial_tables
 from dail_analysis.cells import Cells
-from dail_analysis.comparison import Comparison, comparison_table, comparisons, difference_table
+from dail_analysis.comparison import Comparison, comparison_table, comparisons, difference_table, row_names
 from dail_analysis.embeddings import project
-from dail_analysis.figures import dendrogram, embedding, style
+from dail_analysis.figures import dendrogram, embedding, pairs, style
 from dail_analysis.figures import run as of_run
 from dail_analysis.figures import search as of_search
 from dail_analysis.figures import sweep as of_sweep
+from dail_analysis.lineage import lineage
 from dail_analysis.metrics import find_metric
-from dail_analysis.runs import Point, Run, load_runs
-from dail_analysis.search import Search, trial_table
+from dail_analysis.runs import Point, Run, group, load_runs
+from dail_analysis.search import SAMPLED, Search
 from dail_analysis.sensitivity import Sensitivity, sensitivities, sensitivity
 from dail_analysis.sensitivity_tables import sensitivity_table
 from dail_analysis.sweeps import Sweep, gather, load_sweeps
@@ -37,6 +38,7 @@ class Analysis:
 
     def __init__(self, store: Location = "results") -> None:
         self.results = Results(store)
+        self._searches: dict[Sweep, Search] = {}
         self.runs = load_runs(self.results)
         self.sweeps = load_sweeps(self.results, self.runs)
         if not self.sweeps:
@@ -52,7 +54,12 @@ class Analysis:
         if not found:
             names = "; ".join(dict.fromkeys(it.name for it in self.sweeps))
             raise BadInput(f"sweep = {sweep!r}: the store has no such sweep. Choose from {names}.")
-        return found
+        # A tuned comparison comes with the searches that chose its settings.
+        chosen_by = {trial.chosen_by for it in found for trial in it.trials}
+        return found + [it for it in self.sweeps if it.id in chosen_by and it not in found]
+
+    def search_of(self, sweep: Sweep) -> Search | None:
+        return self._searches.setdefault(sweep, Search(sweep)) if sweep.kind in SAMPLED else None
 
     def tables(
         self,
@@ -66,12 +73,14 @@ class Analysis:
         chosen = [find_metric(name) for name in metrics]
         if setting:
             return [sensitivity_table(study, chosen, layout) for study in self._studies(setting, sweep)]
-        tables = []
+        tables: list[Table] = []
         for it in self.find_sweeps(sweep):
-            if it.kind == "search":
-                tables.append(trial_table(search := Search(it), search.ranked[:10]))
+            if search := self.search_of(it):
+                tables += trial_tables.trial_table(search, search.ranked[:10]), trial_tables.importance_table(search)
+                tables += [trial_tables.sobol_table(search, search.indices)] if search.indices else []
             for compared in comparisons(it):
                 tables += comparison_table(compared, chosen), difference_table(compared, reference, chosen)
+            tables += [trial_tables.winners_table(it, self.sweeps)] if it.kind == "tuned" else []
             tables += (
                 sensitivity_table(study, chosen, layout) for study in sensitivities(it) if not study.compares_methods
             )
@@ -119,13 +128,42 @@ class Analysis:
         return _plotly(of_sweep.accuracy_by_session({f"{run.id} {run.method}": Point([run], {}) for run in found}))
 
     def trial_table(self, sweep: str | None = None) -> Table:
-        return trial_table(self._search(sweep))
+        """The finished trials, the best first."""
+        return trial_tables.trial_table(self._search(sweep))
+
+    def every_trial_table(self, sweep: str | None = None) -> Table:
+        """With when and why each one stopped."""
+        return trial_tables.every_trial_table(self._search(sweep))
+
+    def importance_table(self, sweep: str | None = None) -> list[dict[str, object]]:
+        """A record for each setting, the most important first.
+
+        `effect` is how many points average accuracy moves over the range of `setting`, `low` and `high` are its 95%
+        interval, and `matters` says that this excludes 0.
+        """
+        return trial_tables.importance_records(self._search(sweep))
+
+    def sobol_table(self, sweep: str | None = None) -> Table:
+        designs = [(it, found) for s in self.find_sweeps(sweep) if (it := self.search_of(s)) and (found := it.indices)]
+        return trial_tables.sobol_table(*_some(designs, "No [sobol] sweep has 16 points whose results differ.")[0])
+
+    def accuracy_against_cost(self, cost: str = "flops", sweep: str | None = None) -> Figure:
+        metric = find_metric(cost)
+        costed = (
+            (points, row_names(it, points))
+            for it in self.find_sweeps(sweep)
+            for points in group(it.results, lambda point: point.first.task).values()
+            if any(point.score(metric) and point.estimate(metric) and not point.failed for point in points)
+        )
+        points, names = _some(list(costed), f"No finished run has its {cost}.")[0]
+        return _plotly(of_sweep.against_cost(points, names, cost=metric))
 
     def history(self, sweep: str | None = None) -> Figure:
         return _plotly(of_search.history(self._search(sweep)))
 
     def importance(self, sweep: str | None = None) -> Figure:
-        return _plotly(of_search.importance(self._search(sweep)))
+        _some(list((search := self._search(sweep)).importance.effects), "Too few trials have ended. Run more --trials.")
+        return _plotly(of_search.importance(search))
 
     def slice(self, setting: str, sweep: str | None = None) -> Figure:
         return _plotly(of_search.slice_of(self._search(sweep, setting), setting))
@@ -153,8 +191,15 @@ class Analysis:
     def accuracy(self, run: str) -> Figure:
         return _plotly(of_run.accuracy(self._started(run), Cells.of(self._rows("cells", run))))
 
-    def matrix(self, run: str) -> Figure:
-        return _plotly(of_run.matrix(self._started(run), Cells.of(self._rows("cells", run))))
+    def matrix(self, run: str, domain: str | None = None) -> Figure:
+        """Beyond 100 pairs, the classes over all domains, or in one `domain`."""
+        views = pairs.matrices(self._started(run), Cells.of(self._rows("cells", run)))
+        fitting = [view for name, view in views.items() if domain is None or name in ("", f"domain {domain}")]
+        return _plotly(_some(fitting, f"Run {run} has no view of the domain {domain!r}.")[0])
+
+    def forgetting_map(self, run: str) -> Figure:
+        """By class and domain."""
+        return _plotly(pairs.forgetting_map(self._started(run), Cells.of(self._rows("cells", run))))
 
     def memory(self, run: str) -> Figure:
         return _plotly(of_run.memory(self._started(run), Cells.of(self._rows("cells", run))))
@@ -171,14 +216,20 @@ class Analysis:
     def dendrogram(self, run: str, class_name: str | None = None, session: int | None = None) -> Figure:
         """Left out, the first class and the last session."""
         trees = dendrogram.trees(self._rows("merges", run))
-        fitting = [tree for (n, name), tree in trees.items() if session in (None, n) and class_name in (None, name)]
-        linkage = _some(fitting, f"Run {run} merged no components of class {class_name!r} in session {session}.")[0]
-        return _plotly(dendrogram.dendrogram(self._started(run), linkage))
+        fitting = [(n, name) for n, name in trees if session in (None, n) and class_name in (None, name)]
+        n, name = _some(fitting, f"Run {run} merged no components of class {class_name!r} in session {session}.")[0]
+        leaves = lineage(self.results.table("components", [self._started(run).id]), name).leaves.get(n, ())
+        return _plotly(dendrogram.dendrogram(self._started(run), trees[n, name], leaves))
 
-    def tsne(self, run: str, by: str = "class") -> Figure:
-        """`by` class, domain or component."""
-        projections = _some(project(self._rows("embeddings", run)), "There are too few images.")
-        return _plotly(embedding.tsne_figure(projections, by, self._started(run).evaluate))
+    def tsne(self, run: str, by: str = "class", class_name: str | None = None) -> Figure:
+        """`by` class, domain or component. With a `class_name`, the other classes are grey."""
+        found, images = self._started(run), self._rows("embeddings", run)
+        components = self.results.table("components", [found.id])
+        lineages = {name: lineage(components, name) for name in images["class"].unique().to_pylist()}
+        if class_name is not None and class_name not in lineages:
+            raise BadInput(f"class_name = {class_name!r}: run {run} has no images of it in its sample.")
+        projections = _some(project(images), "There are too few images.")
+        return _plotly(embedding.tsne_figure(projections, by, found.evaluate, lineages, class_name))
 
     @cached_property
     def _everything(self) -> list[Sweep]:
@@ -198,9 +249,9 @@ class Analysis:
         return _some(fitting, f"No finished runs compare methods{f' on the split {split!r}' if split else ''}.")[0]
 
     def _search(self, sweep: str | None, *settings: str) -> Search:
-        searches = [Search(it) for it in self.find_sweeps(sweep) if it.kind == "search" and {*settings} <= {*it.swept}]
+        searches = [self.search_of(it) for it in self.find_sweeps(sweep) if {*settings} <= {*it.swept}]
         over = f" over {' and '.join(settings)}" if settings else ""
-        return _some([it for it in searches if it.finished], f"No search{over} has a finished trial.")[0]
+        return _some([it for it in searches if it and it.finished], f"No search{over} has a finished trial.")[0]
 
     def _started(self, run: str) -> Run:
         _some(list((found := self.find_run(run)).sessions), f"Run {run} has not finished a session.")

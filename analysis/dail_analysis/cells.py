@@ -36,6 +36,14 @@ class Cells:
         """NaN where a pair has not arrived or has no held-out images."""
         return percent(self.correct, self.tested)
 
+    @property
+    def forgetting(self) -> Numbers:
+        """NaN for a pair that was not tested both in the last session and before it."""
+        return np.asarray(np.fmax.reduce(self.accuracy[:-1], axis=0, initial=np.nan) - self.accuracy[-1])
+
+    def by_class(self, counts: Numbers) -> Numbers:
+        return counts @ np.eye(len(self.classes))[self.pair_class]
+
     def by_domain(self, counts: Numbers) -> Numbers:
         return counts @ np.eye(len(self.domains))[self.pair_domain]
 

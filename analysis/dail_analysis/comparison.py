@@ -11,28 +11,35 @@ from dail_analysis.names import Values, describe
 from dail_analysis.runs import (
     COMMON_TO_METHODS,
     METHOD_SETTINGS,
+    ORDER,
     Point,
+    best_of,
     evaluated_on,
     group,
     tell_apart,
     telling_settings,
 )
-from dail_analysis.statistics import paired_difference
+from dail_analysis.sheet import Cell
 from dail_analysis.sweeps import Sweep
 from dail_analysis.tables import (
-    Cell,
     Column,
     Row,
     Table,
-    constants_of,
+    conditions_of,
+    difference_column,
     interval_note,
     metric_cells,
     metric_columns,
-    seeds_cell,
+    repeats_cell,
+    repeats_column,
+    warnings_of,
 )
 from dail_core.errors import BadInput
+from dail_core.statistics import paired_difference
 
 _MOST_SETTINGS_IN_A_NAME = 3
+_OF_THE_COLUMN = ("data.split", ORDER, "evaluate")
+_PLACES = {"lower": 0, None: 1, "upper": 2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +51,9 @@ class Comparison:
 
     @cached_property
     def rows(self) -> list[str]:
-        return list(dict.fromkeys(row for row, _ in self.cells))
+        """The bounds come first and last."""
+        places = {row: _PLACES[point.first.bound] for (row, _), point in self.cells.items()}
+        return sorted(places, key=places.__getitem__)
 
     @cached_property
     def tasks(self) -> list[str]:
@@ -62,16 +71,17 @@ class Comparison:
         return {row: self.cells[row, task] for row in self.rows if (row, task) in self.cells}
 
     def leading(self, task: str, most: int) -> dict[str, Point]:
-        """The column's best rows, in their usual order."""
+        """The column's bounds and best rows, in their usual order."""
         column = self.column(task)
-        best = set(sorted(column, key=lambda row: -column[row].score(AVERAGE))[:most])
+        best = set(sorted(column, key=lambda row: (not column[row].first.bound, -column[row].score(AVERAGE)))[:most])
         return {row: point for row, point in column.items() if row in best}
 
     def baselines(self, task: str) -> dict[str, str]:
         """For each row, the same without the mixture; failing that a search's base, or the first plain row."""
         column = self.column(task)
-        plain = [row for row, point in column.items() if not point.first.settings["mixture.enabled"]]
-        fallback = "base" if "base" in column else [*plain, *column][0]
+        methods = [row for row, point in column.items() if not point.first.bound]
+        plain = [row for row in methods if not column[row].first.has_mixture]
+        fallback = "base" if "base" in column else [*plain, *methods, *column][0]
         twins = {_beneath_the_mixture(column[row]): row for row in reversed(plain)}
         return {
             row: twin if (twin := twins.get(_beneath_the_mixture(point), row)) != row else fallback
@@ -81,7 +91,8 @@ class Comparison:
 
 def comparisons(sweep: Sweep) -> list[Comparison]:
     """One for each image set, if the sweep has named rows, several methods, or no other way to be shown."""
-    if sweep.kind in ("grid", "vary") and sweep.swept and not set(sweep.swept) & set(METHOD_SETTINGS):
+    is_study = sweep.kind in ("grid", "vary") and sweep.swept and not set(sweep.swept) & set(METHOD_SETTINGS)
+    if is_study or sweep.kind == "sobol":
         return []
     by_images = group(sweep.points, lambda point: point.first.origin["images"])
     return [Comparison(sweep, points[0].first.source, _cells(sweep, points)) for points in by_images.values()]
@@ -102,23 +113,28 @@ def comparison_table(comparison: Comparison, metrics: Sequence[Metric] = ()) -> 
         for metric in metrics:
             values = {row: theirs.get(point, {}).get(metric.name) for row, point in points.items()}
             in_paper = any(value is not None for value in values.values())
-            if metric.better and len(points) > 1:
-                best[max(points, key=lambda row: points[row].score(metric))].add(len(columns))
+            winner = best_of(points.values(), metric) if len(points) > 1 else None
             for row in comparison.rows:
+                best[row] |= {len(columns)} if winner and points.get(row) is winner else set()
                 cells[row] += metric_cells(points.get(row), metric, values.get(row), beside_paper=in_paper)
                 runs[row] |= {len(columns): points[row].first.id} if row in points else {}
             columns += metric_columns(metric, task, beside_paper=in_paper)
 
-    rows = [Row([*cells[row], _seeds(comparison, row)], runs[row], frozenset(best[row])) for row in comparison.rows]
-    notes = [interval_note(comparison.cells.values())]
+    rows = []
+    for row in comparison.rows:
+        own = [comparison.cells[row, task] for task in comparison.tasks if (row, task) in comparison.cells]
+        conditions = conditions_of(point.first for point in own)
+        rows.append(Row([*cells[row], repeats_cell(own)], runs[row], frozenset(best[row]), conditions=conditions))
+    everything = comparison.cells.values()
+    notes, warnings = [interval_note(everything)], warnings_of(point.first for point in everything)
     if {FINAL, AVERAGE} & set(metrics):
         notes += paper.notes_on(references.values())
-    constants = constants_of(point.first for point in comparison.cells.values())
-    return Table(comparison.title, [*columns, Column("Seeds")], rows, constants, notes)
+        warnings += paper.departures(references.values())
+    return Table(comparison.title, [*columns, repeats_column(everything)], rows, notes, warnings=warnings)
 
 
 def difference_table(comparison: Comparison, reference: str | None = None, metrics: Sequence[Metric] = ()) -> Table:
-    """Each row minus the `reference` row, or minus its own baseline, seed by seed."""
+    """Each row minus the `reference` row, or minus its own baseline, paired by seed and order."""
     if reference is not None and reference not in comparison.rows:
         raise BadInput(f"reference = {reference!r}: choose from {'; '.join(comparison.rows)}.")
     rows, metrics = [], metrics or (FINAL, AVERAGE)
@@ -126,27 +142,30 @@ def difference_table(comparison: Comparison, reference: str | None = None, metri
         points, baselines = comparison.column(task), comparison.baselines(task)
         for row, point in points.items():
             if (other := reference or baselines[row]) != row and other in points:
-                gaps = [paired_difference(point.by_seed(metric), points[other].by_seed(metric)) for metric in metrics]
+                gaps = [paired_difference(point.by_repeat(m), points[other].by_repeat(m)) for m in metrics]
                 judge = gaps[-1]
-                if judge is None or judge.differs_from_zero is None:
+                if point.failed or points[other].failed:
+                    verdict = "runs failed" if point.failed else "its reference's runs failed"
+                elif judge is None or judge.differs_from_zero is None:
                     verdict = "too few seeds"
                 else:
                     verdict = ("higher" if judge.mean > 0 else "lower") if judge.differs_from_zero else "cannot tell"
-                rows.append(Row([task, row, other, *gaps, judge.seeds if judge else 0, verdict], {0: point.first.id}))
+                cells: list[Cell] = [task, row, other, *gaps, judge.runs if judge else 0, verdict]
+                rows.append(
+                    Row(cells, {1: point.first.id}, conditions=conditions_of([point.first, points[other].first]))
+                )
     columns = [Column("Split"), Column("Method"), Column("Minus")]
-    columns += [*(Column(m.short, m.digits, signed=True) for m in metrics), Column("Pairs"), Column("Verdict")]
-    note = f"Mean ± 95% interval of the differences between runs with the same seed. Verdict: on {metrics[-1].short}."
-    constants = constants_of(point.first for point in comparison.cells.values())
-    return Table(f"{comparison.title}: paired differences", columns, rows, constants, [note])
+    columns += [*(difference_column(metric, metric.short) for metric in metrics), Column("Pairs"), Column("Verdict")]
+    note = "Mean ± 95% interval of the differences between runs with the same seed and order."
+    notes = [f"{note} Verdict: on {metrics[-1].short}."]
+    warnings = warnings_of(point.first for point in comparison.cells.values())
+    title = f"{comparison.title}: paired differences{f' from {reference}' if reference else ''}"
+    return Table(title, columns, rows, notes, warnings=warnings)
 
 
 def _beneath_the_mixture(point: Point) -> Hashable:
     shared = ("method.name", *COMMON_TO_METHODS)
     return frozenset(item for item in point.first.settings.items() if item[0].startswith(shared))
-
-
-def _seeds(comparison: Comparison, row: str) -> Cell:
-    return seeds_cell(comparison.cells[row, task] for task in comparison.tasks if (row, task) in comparison.cells)
 
 
 def _cells(sweep: Sweep, points: Sequence[Point]) -> dict[tuple[str, str], Point]:
@@ -164,15 +183,23 @@ def task_names(points: Sequence[Point]) -> dict[Hashable, str]:
     facts = [
         {
             "evaluate": run.evaluate,
+            "data.holdout_by": run.holdout_by,
             "sessions": run.row["sessions_planned"],
-            "session order": run.row["split"],
+            "session order": run.origin["session order"],
             "continues": run.row["continues"],
             "untested pairs": run.row["absent_pairs"] or 0,
         }
         for run in runs
     ]
     marks = tell_apart(splits, facts)
+    orders = {run.settings.get(ORDER) for run in runs}
     for run, mark in zip(runs, marks, strict=True):
+        # An order is named by its seed, unless something else has changed it.
+        if "session order" in mark and len(orders) > 1 and ORDER in run.settings:
+            alike = [it for it in runs if (it.split, it.settings.get(ORDER)) == (run.split, run.settings[ORDER])]
+            mark[ORDER] = run.settings[ORDER]
+            if len(alike) == 1:
+                del mark["session order"]
         mark |= {"untested pairs": absent} if (absent := run.row["absent_pairs"]) else {}
     return {run.task: _with(split, mark) for run, split, mark in zip(runs, splits, marks, strict=True)}
 
@@ -187,7 +214,7 @@ def row_names(sweep: Sweep, points: Sequence[Point]) -> list[str]:
         {
             setting: point.first.settings[setting]
             for setting in telling[point.first.method]
-            if setting in point.params and setting in point.first.settings and setting not in ("data.split", "evaluate")
+            if setting in point.params and setting in point.first.settings and setting not in _OF_THE_COLUMN
         }
         for point in points
     ]
@@ -195,7 +222,8 @@ def row_names(sweep: Sweep, points: Sequence[Point]) -> list[str]:
     if sweep.kind == "single" and max(map(len, named)) > _MOST_SETTINGS_IN_A_NAME:
         usual = dict(reversed([item for item, _ in Counter(i for own in named for i in own.items()).most_common()]))
     return [
-        point.label or _with(point.first.method, {name: v for name, v in own.items() if usual.get(name) != v})
+        (point.label or _with(point.first.method, {name: v for name, v in own.items() if usual.get(name) != v}))
+        + (f" ({bound} bound)" if (bound := point.first.bound) else "")
         for point, own in zip(points, named, strict=True)
     ]
 

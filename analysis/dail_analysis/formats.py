@@ -5,15 +5,18 @@ import io
 import re
 from collections.abc import Callable, Iterable, Sequence
 
+from rich.cells import cell_len
+
 from dail_analysis.latex import latex
-from dail_analysis.tables import Lines, Row, Table
+from dail_analysis.sheet import Lines, Record, Row, Sheet
 from dail_core.errors import BadInput
+from dail_core.text import padded
 
 # An underscore between letters or digits is no markup, and setting names read better without the backslash.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def markdown(table: Table) -> Lines:
+def markdown(table: Sheet) -> Lines:
     """It is read in terminals too, so it has emphasis only where a key depends on it."""
 
     def escape(text: str) -> str:
@@ -27,26 +30,25 @@ def markdown(table: Table) -> Lines:
 
     header = [escape(column.title) for column in table.columns]
     body = [[cell(row, *it) for it in enumerate(texts)] for row, texts in zip(table.rows, table.texts, strict=True)]
-    widths, numeric = [max(3, *map(len, column)) for column in zip(header, *body, strict=True)], table.numeric
+    header, *body = padded([header, *body], right=table.numeric, narrowest=3)
 
     def line(texts: Sequence[str]) -> str:
-        cells = (t.rjust(w) if right else t.ljust(w) for t, w, right in zip(texts, widths, numeric, strict=True))
-        return f"| {' | '.join(cells)} |\n"
+        return f"| {' | '.join(texts)} |\n"
 
-    rule = ["-" * (width - 1) + (":" if right else "-") for width, right in zip(widths, numeric, strict=True)]
-    above = "".join(f"{escape(text)}\n\n" for text in (table.title, table.conditions) if text)
-    below = "".join(f"\n{escape(text)}\n" for text in (table.key, *table.notes) if text)
-    return Lines(f"### {above}{line(header)}{line(rule)}", list(map(line, body)), below)
+    rule = ["-" * (cell_len(it) - 1) + (":" if right else "-") for it, right in zip(header, table.numeric, strict=True)]
+    above = "".join(f"{escape(text)}\n\n" for text in (table.title, f"{table.scope} {table.units}".strip()) if text)
+    below = "".join(f"\n{escape(text)}\n" for text in (table.key, *table.warnings, *table.notes) if text)
+    return Lines(f"### {above}{line(header)}{line(rule)}", list(map(line, body)), below, escape(table.scope))
 
 
-def comma_separated(table: Table) -> Lines:
+def comma_separated(table: Sheet) -> Lines:
     return _csv_lines(table.records())
 
 
-FORMATS: dict[str, Callable[[Table], Lines]] = {"md": markdown, "csv": comma_separated, "latex": latex}
+FORMATS: dict[str, Callable[[Sheet], Lines]] = {"md": markdown, "csv": comma_separated, "latex": latex}
 
 
-def render(tables: Sequence[Table], format: str) -> str:
+def render(tables: Sequence[Sheet], format: str) -> str:
     if format not in FORMATS:
         raise BadInput(f"format = {format!r}: choose from {', '.join(FORMATS)}.")
     if format == "csv" and len(tables) > 1:
@@ -55,7 +57,7 @@ def render(tables: Sequence[Table], format: str) -> str:
     return "\n".join(str(FORMATS[format](table)) for table in tables)
 
 
-def _csv_lines(records: Sequence[dict[str, float | str | None]]) -> Lines:
+def _csv_lines(records: Sequence[Record]) -> Lines:
     names = list(dict.fromkeys(name for record in records for name in record))
     return Lines(_csv_line(names), [_csv_line(map(record.get, names)) for record in records])
 

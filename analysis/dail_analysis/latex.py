@@ -1,16 +1,13 @@
 """A table for booktabs, ready to be pasted into a paper."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 
-from dail_analysis.tables import Lines, Row, Table
+from dail_analysis.names import greek_name, slug
+from dail_analysis.sheet import Lines, Row, Sheet
 
 # Omicron looks like an o, and has no command.
-_GREEK = {
-    letter: f"$\\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}$"
-    for letter in "αβγδεζηθικλμνξπρστυφχψω"
-}
+_GREEK = {letter: f"$\\{greek_name(letter)}$" for letter in "αβγδεζηθικλμνξπρστυφχψω"}
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {chr(code): " " for code in (*range(32), 127)}
@@ -30,12 +27,14 @@ _SHRINK_TO_FIT = r"""\providecommand{\resizebox}[3]{#3}
 """
 
 
-def latex(table: Table) -> Lines:
-    caption = " ".join(filter(None, [f"{table.title}.", table.conditions, *table.notes[:1], table.key]))
+def latex(table: Sheet) -> Lines:
+    key = table.key or ("Bold: the best of those compared." if any(row.best for row in table.rows) else "")
+    sentences = [f"{table.title}.", table.scope, table.units, *table.notes[:1], key, *table.warnings]
+    label = slug(" ".join([table.title, *dict.fromkeys(column.key for column in table.columns if column.digits)]))
     numeric, stacked = table.numeric, table.stacks_intervals
     head = [
         _OPENING,
-        f"\\caption{{{_escape(caption)}}}\\smallskip\n",
+        f"\\caption{{{_escape(' '.join(filter(None, sentences)))}}}\\label{{tab:{label}}}\\smallskip\n",
         *(f"% {_escape(remark)}\n" for remark in table.notes[1:]),
         "\\small\\setlength{\\tabcolsep}{3pt}\n" if stacked else "",
         _SHRINK_TO_FIT,
@@ -44,8 +43,8 @@ def latex(table: Table) -> Lines:
         _line([_escape(column.name) for column in table.columns]),
         "\\midrule\n",
     ]
-    rows = [_row(row, texts, stacked=stacked) for row, texts in zip(table.rows, table.texts, strict=True)]
-    return Lines("".join(head), rows, "\\bottomrule\n\\end{tabular}}\n\\end{table}\n")
+    rows = [_row(row, parts, stacked=stacked) for row, parts in zip(table.rows, table.parts, strict=True)]
+    return Lines("".join(head), rows, "\\bottomrule\n\\end{tabular}}\n\\end{table}\n", _escape(table.scope))
 
 
 def _group_lines(groups: Sequence[tuple[str, int]]) -> Iterator[str]:
@@ -58,15 +57,15 @@ def _group_lines(groups: Sequence[tuple[str, int]]) -> Iterator[str]:
         yield "\n"
 
 
-def _row(row: Row, texts: Sequence[str], *, stacked: bool) -> str:
+def _row(row: Row, parts: Sequence[tuple[str, str]], *, stacked: bool) -> str:
     means, intervals = [], []
-    for column, (cell, text) in enumerate(zip(row.cells, texts, strict=True)):
-        mean, _, interval = (_escape(text), "", "") if isinstance(cell, str) else text.partition(" ± ")
+    for column, (cell, (text, aside)) in enumerate(zip(row.cells, parts, strict=True)):
+        mean = _escape(text) if isinstance(cell, str) else text
         if mean.startswith("-") and not isinstance(cell, str):
             mean = f"$-${mean[1:]}"
         emphasis = "textbf" if column in row.best else "textit" if column in row.like_best else ""
         means.append(f"\\{emphasis}{{{mean}}}" if emphasis else mean)
-        intervals.append(interval and f"{{\\scriptsize$\\pm${interval}}}")
+        intervals.append(aside and f"{{\\scriptsize{_escape(aside.replace('± ', '±'))}}}")
     if stacked and any(intervals):
         return _line(means).replace("\n", "[-2pt]\n") + _line(intervals)
     return _line([f"{mean}\\,{rest}" if rest else mean for mean, rest in zip(means, intervals, strict=True)])

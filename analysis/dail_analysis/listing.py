@@ -1,5 +1,7 @@
 """Runs as tables, and a run as the command that makes it."""
 
+import json
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -7,15 +9,24 @@ from dail_analysis.metrics import AVERAGE, COMPONENTS, FINAL, FORGETTING, PURITY
 from dail_analysis.names import varying
 from dail_analysis.runs import Run, all_telling_settings
 from dail_analysis.sweeps import Sweep
-from dail_analysis.tables import Column, Row, Table, constants_of, setting_cell, setting_column
+from dail_analysis.tables import (
+    Column,
+    Row,
+    Table,
+    conditions_of,
+    metric_column,
+    setting_cell,
+    setting_column,
+    warnings_of,
+)
 
 _MAIN_METRICS = (FINAL, AVERAGE, FORGETTING, COMPONENTS, PURITY, SECONDS)
 _SESSION_COLUMNS = {
     "session": Column("Session"),
     "classes": Column("Classes"),
-    "accuracy": Column("Accuracy", 2),
-    "worst_domain_accuracy": Column("Worst domain", 2),
-    "forgetting": Column("Forgetting", 2),
+    "accuracy": Column("Accuracy", 2, unit="%"),
+    "worst_domain_accuracy": Column("Worst domain", 2, unit="%"),
+    "forgetting": Column("Forgetting", 2, unit="points"),
     "components_per_class": Column("Components", 1),
     "purity": Column("Purity", 3),
     "exemplars": Column("Exemplars"),
@@ -37,11 +48,13 @@ def run_table(runs: Sequence[Run], sweeps: Sequence[Sweep], metrics: Sequence[Me
     # The accuracies come before the settings, which can be more than a screen holds.
     accuracies, further = metrics[:2], metrics[2:]
     columns = [
-        *map(Column, ("Run", "Status", "Method", "Seed", "On")),
-        *(Column(metric.short, metric.digits) for metric in accuracies),
+        *map(Column, ("Run", "Status", "Method", "Seed")),
+        Column("On", key="evaluate"),
+        *map(metric_column, accuracies),
         *map(setting_column, shown),
-        *(Column(metric.short, metric.digits) for metric in further),
+        *map(metric_column, further),
     ]
+    of_sweeps = [place for place, column in enumerate(columns) if column.key == "sweep"]
     rows = [
         Row(
             [
@@ -51,21 +64,25 @@ def run_table(runs: Sequence[Run], sweeps: Sequence[Sweep], metrics: Sequence[Me
                 *map(run.value, further),
             ],
             {0: run.id},
+            conditions=conditions_of([run]),
+            lists=dict.fromkeys(of_sweeps, titles[run]),
         )
         for run, fact in zip(runs, facts, strict=True)
     ]
-    return Table("Runs", columns, rows, constants_of(runs))
+    return Table("Runs", columns, rows, warnings=warnings_of(runs))
 
 
 def session_table(run: Run) -> Table:
     names = [name for name in _SESSION_COLUMNS if any(session[name] is not None for session in run.sessions)]
-    rows = [Row([session[name] for name in names]) for session in run.sessions]
-    return Table(f"Run {run.id}", [_SESSION_COLUMNS[name] for name in names], rows, constants_of([run]))
+    conditions = conditions_of([run])
+    rows = [Row([session[name] for name in names], conditions=conditions) for session in run.sessions]
+    return Table(f"Run {run.id}", [_SESSION_COLUMNS[name] for name in names], rows, warnings=run.notes)
 
 
 def command(run: Run) -> str:
     """Gives every setting as a flag, so that it does not depend on the preset or on any file."""
     flags = {"seed": run.row["seed"], **run.settings, "device": run.row["device"], "threads": run.row["threads"]}
+    flags |= {"data.split": run.row["data.split"], "data.holdout_by": run.holdout_by}
     start = ["digits"]
     if earlier := run.row["continues"]:
         start = [flags.pop("data.source"), "--after", earlier]
@@ -75,5 +92,6 @@ def command(run: Run) -> str:
 
 def _flag_value(value: object) -> str:
     if isinstance(value, tuple):
-        return ",".join(map(str, value)) or "[]"
+        is_plain = all(re.fullmatch(r"[\w.+-]+( [\w.+-]+)*", str(item)) for item in value)
+        return ",".join(map(str, value)) if value and is_plain else json.dumps(value, ensure_ascii=False)
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -17,6 +17,8 @@ class Metric:
     digits: int = 2
     held_out: bool = True
     """Measured on the test or validation images, so that its label has to say which."""
+    scale: float = 1
+    """What the stored number is divided by, to be in `unit`."""
 
     def axis(self, evaluate: str) -> str:
         details = ", ".join(filter(None, [evaluate if self.held_out else "", self.unit]))
@@ -29,6 +31,7 @@ FORGETTING = Metric("forgetting", "Forgetting", "Forgetting", "points", better=-
 COMPONENTS = Metric("components_per_class", "Components per class", "Components", better=0, digits=1, held_out=False)
 PURITY = Metric("purity", "Component purity", "Purity", digits=3)
 SECONDS = Metric("seconds", "Training time", "Seconds", "s", better=-1, digits=1, held_out=False)
+FLOPS = Metric("flops", "Arithmetic", "TFLOP", "TFLOP", better=-1, digits=3, held_out=False, scale=1e12)
 
 METRICS = {
     metric.name: metric
@@ -44,6 +47,7 @@ METRICS = {
         PURITY,
         Metric("nmi", "NMI of components and domains", "NMI", digits=3),
         SECONDS,
+        FLOPS,
     )
 }
 

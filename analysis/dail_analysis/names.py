@@ -1,13 +1,19 @@
 """How settings, values and methods are written for readers."""
 
+import re
+import tomllib
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from importlib.resources import files
 from pathlib import PurePath
 from typing import Any
 
 Values = Mapping[str, Any]
 """Settings, or facts about a run, under their names."""
 
-METHODS = {"replay": "Replay", "podnet": "PODNet", "geodl": "GeoDL", "meta_dr": "Meta-DR", "ucir": "UCIR", "der": "DER"}
+PAPER = tomllib.loads(files("dail_analysis").joinpath("paper.toml").read_text(encoding="utf-8"))
+
+MOST_LISTED = 9
 
 _SHORT = {
     "mixture.delta": "δ",
@@ -18,6 +24,7 @@ _SHORT = {
     "mixture.lambda_warmup": "λ warm-up",
     "mixture.lambda_shape": "λ shape",
     "memory.size": "memory size",
+    "data.order_seed": "order",
 }
 
 
@@ -48,13 +55,36 @@ def describe(values: Values) -> str:
     return ", ".join(f"{short_name(name)} = {value_text(value)}" for name, value in values.items())
 
 
-def method_name(settings: Values) -> str:
-    name = settings["method.name"]
-    return f"{METHODS.get(name, name)}{' w/ ours' if settings['mixture.enabled'] else ''}"
+def method_name(row: Values) -> str:
+    """A run that was stored without its method's title gets the paper's spelling, if the paper has the method."""
+    name = row["method.name"]
+    spelt = (title for title in PAPER["table1"] if title.lower().replace("-", "_") == name)
+    title = row.get("method_title") or next(spelt, name)
+    read_out = f" + {head} read-out" if (head := row.get("method.read_out")) else ""
+    return f"{title}{' w/ ours' if row.get('mixture.enabled') else ''}{read_out}"
 
 
 def file_name(path: str) -> str:
     return PurePath(path).name or path
+
+
+def listed(words: Iterable[str]) -> str:
+    *first, last = dict.fromkeys(words)
+    if len(first) >= MOST_LISTED:
+        first, last = first[: MOST_LISTED - 1], f"{len(first) - MOST_LISTED + 2} more"
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def slug(text: str) -> str:
+    """For a file's name or a label: plain letters, digits and hyphens."""
+    for setting, symbol in _SHORT.items():
+        text = text.replace(f"{symbol} ({setting})", symbol)
+    spelt = re.sub("[α-ω]", lambda letter: f" {greek_name(letter[0])} ", text)
+    return "-".join(re.findall("[a-z0-9]+", unicodedata.normalize("NFKD", spelt).lower()))
+
+
+def greek_name(letter: str) -> str:
+    return unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
 
 
 def count(number: int, noun: str) -> str:

@@ -1,15 +1,13 @@
 """The paper's value for a run, or what keeps the two from being compared."""
 
-import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
 
 from dail_analysis.metrics import AVERAGE, FINAL
-from dail_analysis.names import Values, value_text
+from dail_analysis.names import PAPER, Values, value_text
 from dail_analysis.runs import Run, group
+from dail_core.settings.run import FIELDS
 
-PAPER = tomllib.loads(files("dail_analysis").joinpath("paper.toml").read_text(encoding="utf-8"))
 SPLITS = ("NC", "ND", "NCD")
 _CIFAR = "iCIFAR-20"
 _MOST_VALUES_LISTED = 4
@@ -18,6 +16,10 @@ _UNSET_IN_THE_PAPER = {
     "memory.per_class": "no cap",
     "data.first_classes": "an even share",
 }
+_BASELINES_WEIGHTS = {
+    name: it.default for name, it in FIELDS.items() if name.startswith("method.") and name.endswith("_weight")
+}
+"""The paper takes them from the baselines' publications, as our defaults do."""
 
 Difference = tuple[str, str, str]
 """What differs, our value, and the paper's."""
@@ -30,6 +32,8 @@ class Reference:
     table: int
     values: Mapping[str, float] = field(default_factory=dict)
     differences: Sequence[Difference] = ()
+    departures: Sequence[Difference] = ()
+    """Where our form of the method is not the printed one. They do not stop the comparison."""
 
 
 def in_sensitivity_table(run: Run, setting: str) -> Reference | None:
@@ -63,18 +67,24 @@ def notes_on(references: Iterable[Reference | None]) -> list[str]:
     found = [reference for reference in references if reference]
     compared = any(reference.values for reference in found)
     notes = [f"Paper: its Table {found[0].table}. Diff: ours minus the paper's."] if compared else []
-    differences = dict.fromkeys(difference for reference in found for difference in reference.differences)
+    if parts := _in_words(difference for reference in found for difference in reference.differences):
+        opening = "Other rows are not" if compared else "Not"
+        notes.append(f"{opening} compared with the paper's Table {found[0].table}, as these differ: {parts}.")
+    return notes
+
+
+def departures(references: Iterable[Reference | None]) -> list[str]:
+    parts = _in_words(departure for reference in references if reference for departure in reference.departures)
+    return [f"Our runs depart from the method as printed: {parts}."] if parts else []
+
+
+def _in_words(differences: Iterable[Difference]) -> str:
     parts = []
-    for (name, theirs), alike in group(differences, lambda difference: (difference[0], difference[2])).items():
+    for (name, theirs), alike in group(dict.fromkeys(differences), lambda it: (it[0], it[2])).items():
         ours = [value for _, value, _ in alike]
         listed = " / ".join(ours) if len(ours) <= _MOST_VALUES_LISTED else f"takes {len(ours)} other values"
         parts.append(f"{name} {listed} (paper: {theirs})")
-    if parts:
-        opening = "Other rows are not" if compared else "Not"
-        notes.append(
-            f"{opening} compared with the paper's Table {found[0].table}, as these differ: {'; '.join(parts)}."
-        )
-    return notes
+    return "; ".join(parts)
 
 
 def _benchmark_shaped_like(run: Run) -> str | None:
@@ -86,7 +96,8 @@ def _reference(table: int, run: Run, benchmark: str, wanted: Values, results: Se
     if differences := _data_differences(run, benchmark) + _setting_differences(run, benchmark, wanted):
         return Reference(table, differences=differences)
     # Table 1 gives the average alone; the others give the final accuracy before it.
-    return Reference(table, dict(zip((AVERAGE.name, FINAL.name), reversed(results), strict=False)))
+    values = dict(zip((AVERAGE.name, FINAL.name), reversed(results), strict=False))
+    return Reference(table, values, departures=_unlike(run.settings, PAPER["as_printed"]) if values else ())
 
 
 def _data_differences(run: Run, benchmark: str) -> list[Difference]:
@@ -105,13 +116,17 @@ def _data_differences(run: Run, benchmark: str) -> list[Difference]:
 
 def _setting_differences(run: Run, benchmark: str, wanted: Values) -> list[Difference]:
     facts, ours = PAPER["benchmarks"][benchmark], dict(run.settings)
-    theirs = PAPER["settings"] | facts["settings"]
-    theirs |= {"memory.balance": "component"} if ours["mixture.enabled"] else PAPER["plain_memory"]
+    theirs = _BASELINES_WEIGHTS | PAPER["settings"] | facts["settings"]
+    theirs |= {"memory.balance": "component"} if run.has_mixture else PAPER["plain_memory"]
     if "train.lr_drops" in ours and ours["train.epochs"] == theirs["train.epochs"]:
         ours["epochs of rate drops"] = [round(share * ours["train.epochs"]) for share in ours["train.lr_drops"]]
         theirs["epochs of rate drops"] = facts["drop_epochs"]
+    return _unlike(ours, theirs | dict(wanted))
+
+
+def _unlike(ours: Values, theirs: Values) -> list[Difference]:
     return [
         (name, value_text(ours[name]), value_text(value))
-        for name, value in (theirs | dict(wanted)).items()
+        for name, value in theirs.items()
         if name in ours and ours[name] != value
     ]

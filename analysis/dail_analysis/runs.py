@@ -1,4 +1,4 @@
-"""Runs, and the points that they form: runs that differ in nothing but their seed."""
+"""Runs, and the points that they form: runs that differ in nothing but their seed, or their order too."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -7,20 +7,19 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from dail_analysis.metrics import METRICS, Metric
-from dail_analysis.names import Values, file_name, hashable, method_name, value_text, varying
-from dail_analysis.statistics import Estimate, estimate
+from dail_analysis.names import Values, file_name, hashable, listed, method_name, value_text, varying
+from dail_core.settings.run import PLACES
+from dail_core.statistics import Estimate, Repeat, estimate
 from dail_core.store.reader import Results
 
-PLACES = ("data.source", "method.file", "model.file")
-"""Settings that only say where something lay. Its content is part of a run's origin."""
+ORDER = "data.order_seed"
 
-METHOD_SETTINGS = ("method.name", "mixture.enabled")
+METHOD_SETTINGS = ("method.name", "mixture.enabled", "method.read_out")
 """What a method's name says."""
 
 COMMON_TO_METHODS = ("data.", "model.", "train.", "memory.size", "memory.per_class")
 """How the settings start that a fair comparison of methods holds equal. The defaults of the rest vary by method."""
 
-MOST_LISTED = 9
 _ALWAYS_MARKED = ("code", "device", "torch")
 
 Item = TypeVar("Item")
@@ -34,15 +33,51 @@ def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[I
     return dict(groups)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Run:
-    row: Values
+    id: str
+    row: Values = field(compare=False)
     """Its row of the `runs` table."""
-    sessions: Sequence[Values]
+    sessions: Sequence[Values] = field(compare=False)
+    pools_orders: bool = field(default=False, compare=False)
+    """As a member of a sweep over several orders, it takes its order for a repeat like its seed."""
 
     @property
-    def id(self) -> str:
-        return str(self.row["run_id"])
+    def repeat(self) -> Repeat:
+        return self.row.get(ORDER) if self.pools_orders else None, self.row["seed"]
+
+    @property
+    def repeat_name(self) -> str:
+        order, seed = self.repeat
+        return f"seed {seed}" if order is None else f"order {order}, seed {seed}"
+
+    @property
+    def holdout_by(self) -> str:
+        """A run that was stored without this setting held its images out by their resized pixels."""
+        return str(self.row.get("data.holdout_by") or "resized")
+
+    @property
+    def notes(self) -> Sequence[str]:
+        return self.row.get("notes") or ()
+
+    @property
+    def bound(self) -> str | None:
+        """lower or upper, for a method that only shows where the others can lie."""
+        return self.row.get("bound")
+
+    @property
+    def has_mixture(self) -> bool:
+        return bool(self.row.get("mixture.enabled"))
+
+    @property
+    def delta(self) -> float:
+        """Below this distance components were merged: by the mixture, or by a learner that has a δ of its own."""
+        own = (value for name, value in self.settings.items() if name.endswith(".delta"))
+        return float(self.settings.get("mixture.delta", next(own, 0)))
+
+    @property
+    def has_components(self) -> bool:
+        return self.has_mixture or any(session["purity"] is not None for session in self.sessions)
 
     @property
     def finished(self) -> bool:
@@ -70,8 +105,10 @@ class Run:
 
     @cached_property
     def settings(self) -> Values:
-        """Those with an effect, without the seed."""
+        """Those with an effect, without what tells repeats apart."""
         named = {name: value for name, value in self.row.items() if "." in name or name == "evaluate"}
+        named["data.split"] = self.split  # a split file is the same wherever it lies
+        named |= {ORDER: None} if self.pools_orders else {}
         return hashable({name: value for name, value in named.items() if value is not None})
 
     @cached_property
@@ -80,7 +117,7 @@ class Run:
         row = self.row
         return {
             "images": row["images_digest"],
-            "session order": row["split"],
+            "session order": self._sessions,
             "continues": row["continues"],
             "code": row["code"],
             "method code": row["method_code"],
@@ -99,35 +136,49 @@ class Run:
     def task(self) -> Hashable:
         """Equal for the runs whose accuracies may be ranked: the same sessions, judged on the same images."""
         row = self.row
-        return row["images_digest"], row["split"], self.evaluate, row["continues"], row["absent_pairs"] or 0
+        held_out = self.evaluate, self.evaluate == "validation" and self.holdout_by
+        return row["images_digest"], self._sessions, held_out, row["continues"], row["absent_pairs"] or 0
+
+    @property
+    def _sessions(self) -> Hashable:
+        if self.repeat[0] is None:
+            return str(self.row["split"])
+        return self.row["data.split"], self.row["sessions_planned"], self.row.get("data.first_classes")
 
     def value(self, metric: Metric) -> float | None:
         if not self.finished:
             return None
-        value: float | None = (self.row if metric.name in self.row else self.sessions[-1])[metric.name]
-        return value
+        source = self.sessions[-1] if self.sessions and metric.name not in self.row else self.row
+        value: float | None = source.get(metric.name)
+        return None if value is None else value / metric.scale
 
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """Finished runs with one identity, one for each seed."""
+    """The runs with one identity, one for each seed and order."""
 
     runs: Sequence[Run]
+    """Those that finished."""
     params: Values
     """The values of its sweep's settings."""
     label: str | None = None
+    failed: Sequence[Run] = ()
     _estimates: dict[str, Estimate | None] = field(default_factory=dict, repr=False)
 
     @property
     def first(self) -> Run:
-        return self.runs[0]
+        return (self.runs or self.failed)[0]
 
-    def by_seed(self, metric: Metric) -> dict[int, float]:
-        return {run.row["seed"]: value for run in self.runs if (value := run.value(metric)) is not None}
+    @property
+    def can_win(self) -> bool:
+        return not self.failed and not self.first.bound
+
+    def by_repeat(self, metric: Metric) -> dict[Repeat, float]:
+        return {run.repeat: value for run in self.runs if (value := run.value(metric)) is not None}
 
     def estimate(self, metric: Metric) -> Estimate | None:
         if metric.name not in self._estimates:
-            self._estimates[metric.name] = estimate(self.by_seed(metric).values())
+            self._estimates[metric.name] = estimate(self.by_repeat(metric))
         return self._estimates[metric.name]
 
     def score(self, metric: Metric) -> float:
@@ -136,12 +187,20 @@ class Point:
         return metric.better * found.mean if found else float("-inf")
 
 
+def best_of(points: Iterable[Point], metric: Metric) -> Point | None:
+    """Never a bound, nor a point that failed on some seed: the mean of its other seeds would flatter it."""
+    entrants = [point for point in points if point.can_win and point.estimate(metric)]
+    return max(entrants, key=lambda point: point.score(metric)) if entrants and metric.better else None
+
+
 def make_points(runs: Iterable[Run], params: Values, label: str | None = None) -> list[Point]:
-    finished = sorted((run for run in runs if run.finished), key=lambda run: (run.row["seed"], run.row["updated"]))
-    return [
-        Point(list({run.row["seed"]: run for run in alike}.values()), params, label)
-        for alike in group(finished, lambda run: run.identity).values()
-    ]
+    ended = (run for run in runs if run.row["status"] in ("finished", "failed"))
+    in_order = sorted(ended, key=lambda run: (run.repeat[0] or 0, run.repeat[1], run.finished, run.row["updated"]))
+    points = []
+    for alike in group(in_order, lambda run: run.identity).values():
+        newest = group({run.repeat: run for run in alike}.values(), lambda run: run.finished)
+        points.append(Point(newest.get(True, []), params, label, newest.get(False, [])))
+    return points
 
 
 def measured(points: Sequence[Point]) -> list[Metric]:
@@ -171,13 +230,6 @@ def what_was_trained(runs: Sequence[Run]) -> str:
     return f"{listed(run.method for run in runs)} on {listed(run.data for run in runs)}"
 
 
-def listed(words: Iterable[str]) -> str:
-    *first, last = dict.fromkeys(words)
-    if len(first) >= MOST_LISTED:
-        first, last = first[: MOST_LISTED - 1], f"{len(first) - MOST_LISTED + 2} more"
-    return f"{', '.join(first)} and {last}" if first else last
-
-
 def tell_apart(names: Sequence[Hashable], origins: Sequence[Values]) -> list[dict[str, Any]]:
     """For things that share a name, the parts of their origins that differ. For all, another code or device."""
     general = [part for part in varying(origins) if part in _ALWAYS_MARKED]
@@ -199,4 +251,4 @@ def load_runs(results: Results) -> dict[str, Run]:
     """By id, the oldest first."""
     sessions = group(results.sessions.to_pylist(), lambda row: row["run_id"])
     rows = sorted(results.runs.to_pylist(), key=lambda row: row["updated"])
-    return {row["run_id"]: Run(row, sessions.get(row["run_id"], [])) for row in rows}
+    return {row["run_id"]: Run(row["run_id"], row, sessions.get(row["run_id"], [])) for row in rows}

@@ -1,20 +1,23 @@
-"""What a search found. Only trials with all their sessions count: a pruned trial's early accuracy would flatter it."""
+"""What a search or a Sobol' design found."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from statistics import fmean, variance
 
+import numpy as np
+
+from dail_analysis.importance import Importance, importance
+from dail_analysis.interactions import Indices, sobol_indices
 from dail_analysis.metrics import AVERAGE, METRICS
-from dail_analysis.names import in_order, short_name, value_text
+from dail_analysis.names import short_name
+from dail_analysis.runs import evaluated_on, group
+from dail_analysis.samples import Sample, Scale, scale_of
 from dail_analysis.sweeps import Sweep, Trial
-from dail_analysis.tables import Column, Row, Table, constants_of, setting_cell, setting_column
+from dail_core.statistics import unbeaten
 
-if TYPE_CHECKING:
-    import optuna
-
-FEWEST_FOR_IMPORTANCE = 5
+SAMPLED = ("search", "sobol")
+"""The kinds of sweep whose points are sampled from ranges."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,95 +26,87 @@ class Search:
 
     @cached_property
     def trials(self) -> list[Trial]:
-        return [trial for trial in self.sweep.trials if trial.role == "trial"]
+        return [trial for trial in self.sweep.trials if trial.role not in ("winner", "base")]
 
     @cached_property
     def finished(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.status == "finished" and trial.values]
 
     @cached_property
+    def ended(self) -> list[Trial]:
+        """Finished or pruned."""
+        return [trial for trial in self.trials if trial.status in ("finished", "pruned") and trial.curve]
+
+    @cached_property
+    def failed(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.status == "failed"]
+
+    @cached_property
     def ranked(self) -> list[Trial]:
-        """By the first objective, which is the validation accuracy."""
+        """Finished trials only: a pruned trial's early accuracy would flatter it."""
         return sorted(self.finished, key=lambda trial: -trial.values[0])
+
+    @cached_property
+    def evaluate(self) -> str:
+        return "validation" if self.sweep.kind == "search" else evaluated_on(self.sweep.runs)
 
     @property
     def objectives(self) -> list[str]:
-        """Their titles. Searches are always judged on validation images."""
+        """Their titles."""
         names = list(self.sweep.objectives)[1:]
-        others = (METRICS[name].axis("validation") if name in METRICS else short_name(name) for name in names)
-        return [AVERAGE.axis("validation"), *others]
+        others = (METRICS[name].axis(self.evaluate) if name in METRICS else short_name(name) for name in names)
+        return [AVERAGE.axis(self.evaluate), *others]
 
-    def is_log(self, setting: str) -> bool:
-        span = self.sweep.space.get(setting)
-        return isinstance(span, dict) and bool(span.get("log"))
+    def cost(self, trial: Trial, objective: int) -> float:
+        """In the unit of its title."""
+        name = list(self.sweep.objectives)[objective]
+        return trial.values[objective] / (METRICS[name].scale if name in METRICS else 1)
 
     @cached_property
     def pareto_front(self) -> list[Trial]:
         """The trials that no other beats in one objective without losing in another."""
-        front = [self.finished[trial.number] for trial in self._study.best_trials]
-        return sorted(front, key=lambda trial: trial.values[-1])
+        return [self.finished[place] for place in reversed(unbeaten([trial.values for trial in self.finished]))]
 
     @cached_property
-    def importance(self) -> dict[str, float]:
-        """Optuna's PED-ANOVA: each setting's share in reaching the best trials. Empty while trials are too few."""
-        if len(self.finished) < FEWEST_FOR_IMPORTANCE or len({trial.values[0] for trial in self.finished}) < 2:
-            return {}
-        from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
-
-        # Its default, the best tenth, is too few trials in a small search.
-        evaluator = PedAnovaImportanceEvaluator(target_quantile=max(0.1, 2.5 / len(self.finished)))
-        with warnings.catch_warnings(action="ignore"):
-            # With a target, PED-ANOVA takes the lowest values for the best.
-            shares = get_param_importances(self._study, evaluator=evaluator, target=lambda trial: -trial.values[0])
-        return {name: float(share) for name, share in shares.items()}
+    def sessions(self) -> int:
+        return max((len(trial.curve) for trial in self.ended), default=0)
 
     @cached_property
-    def _study(self) -> "optuna.Study":
-        import optuna
+    def common_sessions(self) -> int:
+        """How many sessions every trial got through."""
+        return min((len(trial.curve) for trial in self.ended if trial.status == "pruned"), default=self.sessions)
 
-        ways = optuna.study.StudyDirection
-        directions = [ways.MAXIMIZE if way == "max" else ways.MINIMIZE for way in self.sweep.objectives.values()]
-        verbosity = optuna.logging.get_verbosity()
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
-        study = optuna.create_study(directions=directions)
-        optuna.logging.set_verbosity(verbosity)
-        distributions = {setting: self._distribution(setting) for setting in self.sweep.swept}
-        ranges = {setting for setting in distributions if isinstance(self.sweep.space.get(setting), dict)}
-        study.add_trials(
-            optuna.trial.create_trial(
-                params={name: value if name in ranges else value_text(value) for name, value in trial.params.items()},
-                distributions=distributions,
-                values=list(trial.values),
-            )
-            for trial in self.finished
-        )
-        return study
+    def common_score(self, trial: Trial) -> float:
+        return trial.curve[: self.common_sessions][-1]
 
-    def _distribution(self, setting: str) -> Any:
-        from optuna.distributions import CategoricalDistribution, FloatDistribution
+    def scale(self, setting: str) -> Scale:
+        return scale_of(self.sweep, setting, [trial.params[setting] for trial in self.trials])
 
-        values = in_order(trial.params[setting] for trial in self.finished)
-        if isinstance(span := self.sweep.space.get(setting), dict):
-            low, high = min(span["low"], *values), max(span["high"], *values)
-            return FloatDistribution(low, high, log=self.is_log(setting))
-        return CategoricalDistribution(list(map(value_text, values)))
+    @cached_property
+    def sample(self) -> Sample:
+        """Every trial, over the sessions that they have in common."""
+        return self._sample(self.ended, list(map(self.common_score, self.ended)))
 
+    @cached_property
+    def importance(self) -> Importance:
+        whole = self._sample(self.finished, [trial.values[0] for trial in self.finished])
+        samples = {self.sessions: whole, self.common_sessions: self.sample} if self.ended else {}
+        failures = self._sample([*self.ended, *self.failed], [0] * len(self.ended) + [1] * len(self.failed))
+        return importance(samples, failures)
 
-def trial_table(search: Search, trials: Sequence[Trial] | None = None) -> Table:
-    """The finished trials, the best first."""
-    trials = search.ranked if trials is None else trials
-    front = set(search.pareto_front) if len(search.objectives) > 1 and trials else None
-    columns = [Column("Trial"), *map(setting_column, search.sweep.swept), Column(AVERAGE.short, 2)]
-    rows = [
-        Row(
-            [trial.number, *map(setting_cell, trial.params.values()), trial.values[0]]
-            + ([] if front is None else ["on the front" if trial in front else ""]),
-            {0: trial.run.id} if trial.run else {},
-            frozenset([len(columns) - 1] if trial is search.ranked[0] else []),
-        )
-        for trial in trials
-    ]
-    constants = constants_of(trial.run for trial in trials if trial.run) | {"evaluate": "validation"}
-    note = f"{len(trials)} of {len(search.finished)} finished trials, each with one seed."
-    columns += [] if front is None else [Column("Pareto")]
-    return Table(f"{search.sweep.title}: finished trials", columns, rows, constants, [note])
+    @cached_property
+    def indices(self) -> Indices | None:
+        return sobol_indices(self.sample) if self.sweep.kind == "sobol" else None
+
+    @cached_property
+    def seed_noise(self) -> float | None:
+        """The standard deviation of average accuracy between runs of one setting, where any were repeated."""
+        repeated = {point.first: list(point.by_repeat(AVERAGE).values()) for point in self.sweep.points}
+        variances = [variance(values) for values in repeated.values() if len(values) > 1]
+        return fmean(variances) ** 0.5 if variances else None
+
+    def _sample(self, trials: Sequence[Trial], values: Sequence[float]) -> Sample:
+        """A point that has several seeds counts once."""
+        points = group(zip(trials, values, strict=True), lambda it: tuple(it[0].params.values())).values()
+        means = [fmean(value for _, value in alike) for alike in points]
+        return Sample(self.sweep, [alike[0][0].params for alike in points], np.array(means))

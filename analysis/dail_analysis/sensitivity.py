@@ -7,10 +7,19 @@ from typing import Any
 
 from dail_analysis import paper
 from dail_analysis.metrics import AVERAGE, Metric
-from dail_analysis.names import Values, describe, in_order, value_order, varying
-from dail_analysis.runs import METHOD_SETTINGS, Point, all_telling_settings, evaluated_on, group, listed, tell_apart
-from dail_analysis.statistics import paired_difference
+from dail_analysis.names import Values, describe, in_order, listed, value_order, varying
+from dail_analysis.runs import (
+    METHOD_SETTINGS,
+    ORDER,
+    Point,
+    all_telling_settings,
+    best_of,
+    evaluated_on,
+    group,
+    tell_apart,
+)
 from dail_analysis.sweeps import Sweep
+from dail_core.statistics import paired_difference
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,22 +48,32 @@ class Line:
 
     def best(self, metric: Metric) -> Point | None:
         """None if the points cannot be ranked: by this metric, or because their held-out images differ."""
-        best = max(self.points, key=lambda point: point.score(metric))
         one_task = len({point.first.task for point in self.points}) == 1
-        return best if metric.better and one_task and best.estimate(metric) and len(self.points) > 1 else None
+        return best_of(self.points, metric) if one_task and len(self.points) > 1 else None
+
+    @property
+    def rivals(self) -> list[Point]:
+        """All but the best by average accuracy."""
+        best = self.best(AVERAGE)
+        return [point for point in self.points if point is not best and not point.first.bound]
+
+    @property
+    def span(self) -> float | None:
+        """Of average accuracy, over the values that never failed."""
+        scores = [point.score(AVERAGE) for point in self.points if point.can_win]
+        return max(scores) - min(scores) if scores else None
+
+    def is_worse(self, point: Point, metric: Metric) -> bool | None:
+        """Whether the 95% interval of its paired difference from the best shows it. None with too few seeds."""
+        best = self.best(metric)
+        gap = paired_difference(point.by_repeat(metric), best.by_repeat(metric)) if best else None
+        # On the seeds that it shares with the best, a point may even be better.
+        return metric.better * gap.mean < -gap.interval if gap and gap.interval is not None else None
 
     def like_best(self, metric: Metric) -> list[Point]:
-        """The best point, and those that the 95% interval of their paired difference from it does not show worse."""
-        if not (best := self.best(metric)):
-            return []
-        reference = best.by_seed(metric)
-        differences = ((point, paired_difference(point.by_seed(metric), reference)) for point in self.points)
-        # On the seeds that it shares with the best, a point may even be better.
-        return [
-            point
-            for point, gap in differences
-            if point is best or (gap and gap.interval is not None and metric.better * gap.mean >= -gap.interval)
-        ]
+        """The best point, and those that are not shown to be worse."""
+        best = self.best(metric)
+        return [it for it in self.points if it is best or (it.can_win and self.is_worse(it, metric) is False)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +104,9 @@ class Sensitivity:
         """The lines by interest: the one through the base, then by their best average accuracy."""
 
         def interest(line: Line) -> tuple[bool, float]:
-            at_base = bool(self.sweep.base) and line.others.items() <= self.sweep.base.items()
-            return at_base, max(point.score(AVERAGE) for point in line.points)
+            others = {name: value for name, value in line.others.items() if name != "data.split"}
+            at_base = bool(self.sweep.base) and others.items() <= self.sweep.base.items()
+            return at_base, max(point.score(AVERAGE) if point.can_win else -1 for point in line.points)
 
         return sorted(self.lines, key=interest, reverse=True)
 
@@ -124,12 +144,14 @@ def sensitivity(sweep: Sweep, setting: str) -> Sensitivity | None:
     if sweep.kind == "single":
         telling = (*METHOD_SETTINGS, *all_telling_settings([line[0].first for line in lines]))
         names = [name for name in names if name in telling]
+    for mark in marks if ORDER in names else ():
+        mark.pop("session order", None)
     described = ({name: values[name] for name in names} | mark for values, mark in zip(fixed, marks, strict=True))
     return Sensitivity(sweep, setting, list(map(Line, lines, described)))
 
 
 def sensitivities(sweep: Sweep) -> list[Sensitivity]:
-    settings = () if sweep.kind in ("search", "rows") else sweep.swept
+    settings = () if sweep.kind in ("search", "sobol", "rows", "tuned") else sweep.swept
     return [found for setting in settings if (found := sensitivity(sweep, setting))]
 
 

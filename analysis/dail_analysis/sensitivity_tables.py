@@ -11,13 +11,16 @@ from dail_analysis.tables import (
     Column,
     Row,
     Table,
-    constants_of,
+    conditions_of,
     interval_note,
     metric_cells,
+    metric_column,
     metric_columns,
-    seeds_cell,
+    repeats_cell,
+    repeats_column,
     setting_cell,
     setting_column,
+    warnings_of,
 )
 from dail_core.errors import BadInput
 
@@ -51,24 +54,26 @@ def _in_rows(study: Sensitivity, metrics: Sequence[Metric]) -> Table:
             for metric in metrics:
                 cells += metric_cells(point, metric, study.paper_value(point, metric), beside_paper=metric in in_paper)
             rank = "best" if point is best[judge] else "≈ best" if point in like_best else ""
+            rank = "failed" if point.failed else rank
             cells += [len(point.runs), ", ".join(filter(None, ["base" if study.is_base(value) else "", rank]))]
-            rows.append(Row(cells, {0: point.first.id}, frozenset(places[m] for m in metrics if best[m] is point)))
+            leads = frozenset(places[m] for m in metrics if best[m] is point)
+            rows.append(Row(cells, {0: point.first.id}, leads, conditions=conditions_of([point.first])))
 
     ranks = f" Best: by {judge.short}." if any(line.best(judge) for line in study.lines) else ""
     ranks += f" ≈ best: {_LIKE_BEST}." if any(len(line.like_best(judge)) > 1 for line in study.lines) else ""
-    return _table(study, metrics, [*columns, Column("Seeds"), Column("Note")], rows, ranks=ranks)
+    return _table(study, metrics, [*columns, repeats_column(study.points), Column("Note")], rows, ranks=ranks)
 
 
 def _in_columns(study: Sensitivity, metrics: Sequence[Metric]) -> Table:
     """As the paper's Tables 3 and 4."""
     headings = (describe({study.setting: v}) + (" (base)" if study.is_base(v) else "") for v in study.values)
     columns = [Column("With" if any(line.others for line in study.lines) else "Method")]
-    columns += (Column(metric.short, metric.digits, group=heading) for heading in headings for metric in metrics)
-    uneven = len({len(point.runs) for point in study.points}) > 1
+    columns += (metric_column(metric, heading) for heading in headings for metric in metrics)
+    uneven = len({len(point.runs) for point in study.points if not point.failed}) > 1
     rows = [row for line in study.lines for row in _rows_of(study, line, metrics, with_seeds=uneven)]
     key = "Bold: the best in its row." if any(row.best for row in rows) else ""
     key += f" Italics: {_LIKE_BEST}." if any(row.like_best for row in rows) else ""
-    return _table(study, metrics, columns + [Column("Seeds")] * uneven, rows, key=key)
+    return _table(study, metrics, columns + [repeats_column(study.points)] * uneven, rows, key=key)
 
 
 def _rows_of(study: Sensitivity, line: Line, metrics: Sequence[Metric], *, with_seeds: bool) -> Iterator[Row]:
@@ -83,10 +88,11 @@ def _rows_of(study: Sensitivity, line: Line, metrics: Sequence[Metric], *, with_
     best = frozenset(column for column, (point, metric) in filled.items() if point is line.best(metric))
     leaders = {metric: line.like_best(metric) for metric in metrics}
     yield Row(
-        [line.name, *ours, *[seeds_cell(line.points)] * with_seeds],
+        [line.name, *ours, *[repeats_cell(line.points)] * with_seeds],
         {column: point.first.id for column, (point, _) in filled.items()},
         best,
         frozenset(column for column, (point, metric) in filled.items() if point in leaders[metric]) - best,
+        conditions=conditions_of(point.first for point in line.points),
     )
     if any(value is not None for value in theirs):
         yield Row(["Paper", *theirs, *[None] * with_seeds])
@@ -102,9 +108,10 @@ def _table(
     ranks: str = "",
     key: str = "",
 ) -> Table:
-    notes = [interval_note(study.points) + ranks]
+    notes, runs = [interval_note(study.points) + ranks], [point.first for point in study.points]
+    warnings = warnings_of(runs)
     if {FINAL, AVERAGE} & set(metrics):
         notes += paper.notes_on(study.references.values())
-    runs = [point.first for point in study.points]
+        warnings += paper.departures(study.references.values())
     title = f"{study.sweep.title}: sensitivity to {full_name(study.setting)}"
-    return Table(title, columns, rows, constants_of(runs), notes, what_was_trained(runs), key)
+    return Table(title, columns, rows, notes, what_was_trained(runs), key, warnings)

@@ -5,22 +5,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from dail_analysis.comparison import row_names, task_names
+from dail_analysis.importance import FEWEST_RESULTS, Effect
 from dail_analysis.metrics import AVERAGE, FINAL
-from dail_analysis.names import count, describe, short_name, value_text
-from dail_analysis.runs import MOST_LISTED, Point, all_telling_settings, evaluated_on, group, listed, what_was_trained
+from dail_analysis.names import MOST_LISTED, count, describe, listed, short_name, value_text
+from dail_analysis.runs import Point, all_telling_settings, best_of, evaluated_on, group, what_was_trained
 from dail_analysis.search import Search
-from dail_analysis.sensitivity import Sensitivity
-from dail_analysis.statistics import paired_difference
+from dail_analysis.sensitivity import Line, Sensitivity
+from dail_analysis.sheet import cell_text
 from dail_analysis.sweeps import Sweep, Trial
-from dail_analysis.tables import cell_text
+from dail_analysis.tables import warnings_of
+from dail_analysis.trial_tables import noise_note, surrogate_note
+from dail_core.statistics import Estimate, paired_difference
 
-_TRIALS_FOR_CONFIDENCE = 20
 _KINDS = {
     "grid": "A grid over",
     "vary": "Around the base, a sweep over",
     "search": "A search over",
+    "sobol": "A Sobol' design over",
     "single": "Runs that differ in",
 }
+_MATTERS = "What matters"
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,9 @@ class Statement:
 def summarise(sweep: Sweep, studies: Sequence[Sensitivity], search: Search | None) -> list[Statement]:
     return [
         Statement("What was run", _what_was_run(sweep)),
-        *(_found_by_search(search) if search else _best_points(sweep)),
-        *_effects(studies),
+        *(Statement("Note", warning) for warning in warnings_of(sweep.runs)),
+        *(_found_by_search(search) if search and sweep.kind == "search" else _best_points(sweep)),
+        *(Statement(_MATTERS, text) for text in (_importance(search) if search else _effects(studies))),
         *_unfinished(sweep),
     ]
 
@@ -46,8 +51,9 @@ def _distinct(trials: Iterable[Trial]) -> list[Trial]:
 
 def _what_was_run(sweep: Sweep) -> str:
     sentences = []
-    if sweep.kind == "rows":
-        sentences.append(f"{count(len({trial.label for trial in sweep.trials}), 'named row')}.")
+    if sweep.kind in ("rows", "tuned"):
+        tuned = ", each with the winner of its own search" if sweep.kind == "tuned" else ""
+        sentences.append(f"{count(len({trial.label for trial in sweep.trials}), 'named row')}{tuned}.")
     elif swept := all_telling_settings(sweep.runs) if sweep.kind == "single" else sweep.swept:
         sentences.append(f"{_KINDS[sweep.kind]} {listed(map(short_name, swept))}.")
     trials, runs, noun = _distinct(sweep.trials), sweep.runs, "run"
@@ -56,8 +62,9 @@ def _what_was_run(sweep: Sweep) -> str:
         trials, noun = [trial for trial in trials if trial.role == "trial"], "trial"
         runs, total = [trial.run for trial in trials if trial.run], max(len(trials), sweep.planned)
     if runs:
-        sentences.append(f"{what_was_trained(runs)}, with {count(len({run.row['seed'] for run in runs}), 'seed')}.")
-        sentences.append(f"Accuracy is on {evaluated_on(runs)} images.")
+        orders, seeds = (len({run.repeat[part] for run in runs} - {None}) for part in (0, 1))
+        repeats = count(seeds, "seed") + (f" on {orders} orders" if orders > 1 else "")
+        sentences.append(f"{what_was_trained(runs)}, with {repeats}. Accuracy is on {evaluated_on(runs)} images.")
     sentences.append(f"{sum(trial.status == 'finished' for trial in trials):,} of {count(total, noun)} finished.")
     if sweep.status == "interrupted":
         sentences.append("The sweep was interrupted; its command resumes it.")
@@ -71,7 +78,8 @@ def _best_points(sweep: Sweep) -> Iterator[Statement]:
     several = len({run.task for run in sweep.runs}) > 1
     topic = "Best so far" if any(trial.status in ("queued", "running") for trial in sweep.trials) else "Best"
     for points in tasks[:MOST_LISTED]:
-        best = max(points, key=lambda point: point.score(AVERAGE))
+        if not (best := points[0] if len(points) == 1 and points[0].runs else best_of(points, AVERAGE)):
+            continue
         run = best.first
         name = row_names(sweep, points)[points.index(best)]
         split = task_names([point for point in sweep.points if point.first.source == run.source])[run.task]
@@ -80,82 +88,123 @@ def _best_points(sweep: Sweep) -> Iterator[Statement]:
 
 
 def _scores(point: Point) -> str:
+    if not point.runs:
+        return "Every run of it failed."
     average, final = (cell_text(point.estimate(metric)) for metric in (AVERAGE, FINAL))
-    return f"Average {point.first.evaluate} accuracy {average}%, final {final}% ({count(len(point.runs), 'seed')})."
+    repeats = count(len(point.runs), "seed" if point.first.repeat[0] is None else "run")
+    failures = f" It failed on {len(point.failed)} more, so do not rely on it." if point.failed else ""
+    return f"Average {point.first.evaluate} accuracy {average}%, final {final}% ({repeats}).{failures}"
 
 
 def _found_by_search(search: Search) -> Iterator[Statement]:
-    if search.ranked:
-        best = search.ranked[0]
-        text = f"Trial {best.number}: {describe(best.params)}. Average validation accuracy {best.values[0]:.2f}%."
-        yield Statement("Best", text, best.run.id if best.run else None)
-        if len(search.objectives) > 1:
-            front = search.pareto_front
-            yield Statement("Best", f"On the Pareto front: {listed(f'trial {trial.number}' for trial in front)}.")
-    retrained = {point.label: point for point in search.sweep.points}
-    for point in search.sweep.points:
-        yield Statement("Retrained", f"The {point.label}. {_scores(point)}", point.first.id)
-    if {"winner", "base"} <= retrained.keys():
-        gap = paired_difference(retrained["winner"].by_seed(AVERAGE), retrained["base"].by_seed(AVERAGE))
-        if gap:
-            doubt = ", which may be noise" if not gap.differs_from_zero else ""
-            yield Statement("Retrained", f"The winner minus the base: {cell_text(gap, signed=True)} points{doubt}.")
-    if shares := search.importance:
-        parts = ", ".join(f"{short_name(name)} {share:.0%}" for name, share in shares.items())
-        text = f"Each setting's share in reaching the best of {len(search.finished)} finished trials: {parts}."
-        rough = " So few trials give only a rough guide." if len(search.finished) < _TRIALS_FOR_CONFIDENCE else ""
-        yield Statement("What matters", text + rough)
+    if not search.ranked:
+        return
+    best, retrained = search.ranked[0], {point.label: point for point in search.sweep.points}
+    is_base = best.params.items() <= search.sweep.base.items()
+    text = f"Trial {best.number}: {describe(best.params)}. Average validation accuracy {best.values[0]:.2f}%."
+    yield Statement("Best", ("No trial beat the base. " if is_base else "") + text, best.run.id if best.run else None)
+    if len(search.objectives) > 1:
+        yield Statement("Best", f"On the Pareto front: {listed(f'trial {it.number}' for it in search.pareto_front)}.")
+    for label, point in retrained.items():
+        if label == "base" or not is_base:
+            yield Statement("Retrained", f"The {label}. {_scores(point)}", point.first.id)
+    if {"winner", "base"} <= retrained.keys() and not is_base and (gap := _gap(retrained["winner"], retrained["base"])):
+        yield Statement("Retrained", f"The winner minus the base: {_gap_text(gap)}.")
 
 
-def _effects(studies: Sequence[Sensitivity]) -> Iterator[Statement]:
-    """The largest first, each along the line through the base, or else the best line."""
+def _gap(point: Point, reference: Point) -> Estimate | None:
+    return paired_difference(point.by_repeat(AVERAGE), reference.by_repeat(AVERAGE))
+
+
+def _gap_text(gap: Estimate) -> str:
+    return f"{cell_text(gap, signed=True)} points{'' if gap.differs_from_zero else ', which may be noise'}"
+
+
+def _importance(search: Search) -> Iterator[str]:
+    found, trials = search.importance, len(search.sample.values)
+    if not found.effects:
+        if search.ended:
+            more = max(30, 2 * trials)
+            yield f"That takes at least {FEWEST_RESULTS} trials. Run --trials {more}, or list the values under [vary]."
+        return
+    verdicts = group(found.effects, found.verdict)
+    for effect in (effect for effect in found.effects if effect.matters):
+        how = "costs, by making runs fail, up to" if effect.causes_failures else "moves average accuracy by"
+        late = f" This shows only in the {effect.trials} finished trials." * (effect.sessions > search.common_sessions)
+        size = f"{effect.points:.1f} points (95% interval {effect.low:.1f} to {effect.high:.1f})"
+        yield f"{short_name(effect.setting)} {how} {size}.{late}"
+    if without := verdicts.get("no effect"):
+        yield f"No effect: {_at_most(without)}."
+    if unclear := verdicts.get("cannot tell"):
+        narrower = " or fix what matters at its best value and search again" * any(it.matters for it in found.effects)
+        yield f"Cannot tell: {_at_most(unclear)}. To find out, run --trials {2 * trials}{narrower}."
+    if indices := search.indices:
+        pairs = [(names, share) for names, share in indices.shares.items() if len(names) > 1 and share.low > 0]
+        named = [f"{' × '.join(map(short_name, names))} ({share.mean:.0%} of the variance)" for names, share in pairs]
+        shown = f"Interactions: {listed(named)}. " if named else "No interaction is shown. "
+        yield shown * indices.is_trusted + surrogate_note(search, indices)
+    span = f"the first {search.common_sessions} of {search.sessions} sessions, which all of them reached"
+    yield f"From {trials} trials{f', over {span}' * (search.common_sessions < search.sessions)}. {noise_note(search)}"
+
+
+def _at_most(effects: Sequence[Effect]) -> str:
+    return listed(f"{short_name(effect.setting)} (at most {effect.high:.1f} points)" for effect in effects)
+
+
+def _effects(studies: Sequence[Sensitivity]) -> Iterator[str]:
+    """The largest first. On each split, along the line through the base or else the best line."""
     effects, unjudged = [], False
     for study in studies:
-        line = study.leading[0]
-        if not (best := line.best(AVERAGE)):
-            continue
-        worst = min(line.points, key=lambda point: point.score(AVERAGE))
-        spread = best.score(AVERAGE) - worst.score(AVERAGE)
-        values = {point: value_text(point.params[study.setting]) for point in line.points}
-        text = f"Changing {short_name(study.setting)} "
-        if spread:
-            text += f"from {values[worst]} to {values[best]} adds {spread:.2f} points of average accuracy"
-        else:
-            text += "leaves average accuracy unchanged"
-        text += f" (with {line.details})." if line.details else "."
-        alike = [values[point] for point in line.like_best(AVERAGE) if point is not best]
-        seeds = best.by_seed(AVERAGE).keys()
-        judged = all(len(seeds & point.by_seed(AVERAGE).keys()) > 1 for point in line.points)
-        unjudged |= not judged
-        if spread and len(alike) == len(line.points) - 1:
-            text += " That may be noise: no value can be told from the best."
-        elif spread and alike:
-            text += f" Cannot be told from the best: {listed(alike)}."
-        elif spread and judged:
-            text += " The best beats every other value by more than its 95% interval."
-        effects.append((spread, Statement("What matters", text)))
-    yield from (statement for _, statement in sorted(effects, key=lambda effect: -effect[0]))
+        splits = group(study.leading, lambda line: line.points[0].first.task).values()
+        for line, *others in list(splits)[:MOST_LISTED]:
+            if (best := line.best(AVERAGE)) and (span := line.span) is not None:
+                spans = [it for other in (line, *others) if (it := other.span) is not None]
+                text = _effect(study, line, best)
+                if max(spans) - min(spans) >= 0.01:
+                    text += f" With the other settings changed, it spans {min(spans):.2f} to {max(spans):.2f} points."
+                effects.append((span, text))
+                unjudged |= any(not point.failed and line.is_worse(point, AVERAGE) is None for point in line.rivals)
+    yield from (text for _, text in sorted(effects, key=lambda effect: -effect[0]))
     if unjudged:
-        yield Statement("What matters", "Where a value has only one seed, its effect cannot be told from noise.")
+        yield "Where a value has only one seed, its effect cannot be told from noise. Run more --seeds."
+
+
+def _effect(study: Sensitivity, line: Line, best: Point) -> str:
+    def values(points: Iterable[Point]) -> str:
+        return listed(value_text(point.params[study.setting]) for point in points)
+
+    rivals = line.rivals
+    judged = group((point for point in rivals if not point.failed), lambda point: line.is_worse(point, AVERAGE))
+    name = f"{short_name(study.setting)}{f' (with {line.details})' if line.details else ''}"
+    base = next((point for point in rivals if study.is_base(point.params[study.setting])), None)
+    if line.span or not judged:
+        text = f"{name}: {values([best])} is best"
+        if base and (gap := _gap(best, base)):
+            text += f", and against the base's {values([base])} it gives {_gap_text(gap)}"
+        elif study.is_base(best.params[study.setting]):
+            text += ", as in the base"
+        sentences = [text]
+        if worse := judged.get(True):
+            loss = max(best.score(AVERAGE) - point.score(AVERAGE) for point in worse)
+            sentences.append(f"Shown to be worse: {values(worse)}, by {'up to ' * (len(worse) > 1)}{loss:.2f} points")
+        sentences += [f"Cannot be told from the best: {values(judged[False])}"] if False in judged else []
+        sentences += [f"Its values span {line.span:.2f} points"] if None in judged else []
+    else:
+        sentences = [f"{name} leaves average accuracy unchanged"]
+    sentences += [f"Runs failed with {values(failing)}"] if (failing := [it for it in rivals if it.failed]) else []
+    return ". ".join(sentences) + "."
 
 
 def _unfinished(sweep: Sweep) -> Iterator[Statement]:
     trials = _distinct(sweep.trials)
-    failures = group((trial for trial in trials if trial.status == "failed"), _cause)
+    failures = group((trial for trial in trials if trial.status == "failed"), lambda trial: trial.why_it_stopped)
     for cause, failed in list(failures.items())[:MOST_LISTED]:
         first = failed[0]
-        which = (
-            f" ({'first: ' if len(failed) > 1 else ''}{name})"
-            if (name := first.label or describe(first.params))
-            else ""
-        )
+        name = first.label or describe(first.params)
+        which = f" ({'first: ' if len(failed) > 1 else ''}{name})" if name else ""
         yield Statement("Failed", f"{count(len(failed), 'run')}{which}: {cause}", first.run.id if first.run else None)
     if rest := sum(map(len, list(failures.values())[MOST_LISTED:])):
         yield Statement("Failed", f"{count(rest, 'more run')}, for other causes.")
     if others := Counter(trial.status for trial in trials if trial.status not in ("finished", "failed")):
         parts = ", ".join(f"{number:,} {status}" for status, number in others.most_common())
-        yield Statement("Unfinished", f"{parts}. These stay out of every figure and table of finished runs.")
-
-
-def _cause(trial: Trial) -> str:
-    return (trial.error or "no cause was recorded").strip().rpartition("\n")[2]
+        yield Statement("Unfinished", f"{parts}.")

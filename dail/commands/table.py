@@ -18,6 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("rows", "columns"),
         help="where a setting's values go (default: in LaTeX columns, as in the paper, if they fit; otherwise rows)",
     )
+    parser.add_argument(
+        "--output", metavar="FILE", help="write the tables there; a CSV file then opens in Excel as it is"
+    )
     parser.add_argument("--setting", metavar="NAME", help="only the sensitivity to this setting, such as memory.size")
     parser.add_argument("--reference", metavar="ROW", help="the row that paired differences are taken from")
     parser.add_argument(
@@ -28,9 +31,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> Outcome:
     from dail_analysis import Analysis
     from dail_analysis.formats import render
+    from dail_core.outputs import whole_file
 
     layout = options.layout or ("paper" if options.format == "latex" and not options.json else "rows")
     analysis = Analysis(options.location or options.store)
     tables = analysis.tables(options.sweep, options.setting, options.metric, layout, options.reference)
-    data = [{"title": table.title, "rows": table.records(), "notes": list(table.notes)} for table in tables]
-    return Outcome(render(tables, options.format).removesuffix("\n"), {"tables": data})
+    data = [{"title": it.title, "rows": it.records(), "notes": [*it.notes, *it.warnings]} for it in tables]
+    text = render(tables, options.format)
+    if options.output:
+        with whole_file(options.output) as draft:
+            draft.write_text(text, encoding="utf-8-sig" if options.format == "csv" else "utf-8")
+        text = f"Wrote {options.output}"
+    return Outcome(text.removesuffix("\n"), {"tables": data})

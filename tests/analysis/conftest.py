@@ -1,6 +1,11 @@
-import pytest
+import shutil
 
+import pytest
+from playwright.sync_api import sync_playwright
+
+import dail
 from dail_analysis import Analysis
+from tests.analysis.browser import OFFLINE, opened
 from tests.analysis.stores import Store, add_grid, add_rows, add_search
 
 
@@ -20,3 +25,31 @@ def full_store(tmp_path_factory):
 @pytest.fixture(scope="session")
 def analysis(full_store):
     return Analysis(full_store.path)
+
+
+@pytest.fixture(scope="session")
+def report(full_store, tmp_path_factory):
+    return dail.report(full_store.path, tmp_path_factory.mktemp("page") / "report.html")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+@pytest.fixture(scope="module")
+def shared_page(browser, report):
+    with opened(browser, report, permissions=["clipboard-read", "clipboard-write"]) as both:
+        yield both
+
+
+@pytest.fixture
+def page(shared_page):
+    page, faults = shared_page
+    yield page
+    page.evaluate("document.querySelector('dialog').close()")
+    found, faults[:] = list(faults), []
+    assert not found

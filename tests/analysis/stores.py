@@ -22,9 +22,9 @@ CIFAR = {"source_train_images": 50_000, "source_classes": 20, "source_domains": 
 
 
 class Store:
-    def __init__(self, path, preset="digits", *, classes=AWKWARD, domains=("ink", "<i>$x$"), epochs=3, m=4):
+    def __init__(self, path, preset="digits", *, classes=AWKWARD, domains=("ink", "<i>$x$"), epochs=3, m=4, embedded=4):
         self.path, self.files, self.preset = path, Files(path, create=True), PRESETS[preset]
-        self.shape = classes, domains, epochs, m
+        self.shape = classes, domains, epochs, m, embedded
         self._sweeps = count(1)
 
     def run(self, accuracy, settings=None, status="finished", **columns):
@@ -68,17 +68,18 @@ class Store:
         run_id = self.run(accuracy, settings, status, error=fields.get("error"), **columns or {})
         return {"run_id": run_id, "role": "point", "status": status, "params": params, "seed": seed} | fields
 
-    def sweep(self, name, kind, trials, space=None, objectives=None, status="finished"):
+    def sweep(self, name, kind, trials, space=None, objectives=None, status="finished", **columns):
         sweep_id, swept = f"s{next(self._sweeps)}", list(dict.fromkeys(n for t in trials for n in t["params"]))
         row = {"sweep_id": sweep_id, "name": name, "kind": kind, "status": status, "swept": swept}
         row |= {"base": json.dumps(resolve(self.preset).flat()), "space": json.dumps(space or {})}
         planned = sum(trial["role"] in ("point", "trial") for trial in trials)
         row |= {"objectives": json.dumps(objectives or {}), "trials_planned": planned, "started": datetime.now(UTC)}
+        row["updated"] = row["started"]
         members = [
             t | {"sweep_id": sweep_id, "trial": n, "params": json.dumps(t["params"])} for n, t in enumerate(trials)
         ]
         write_record(self.files, "trials", sweep_id, {"trials": make_table("trials", members)}, final=False)
-        write_record(self.files, "sweeps", sweep_id, {"sweeps": make_table("sweeps", [row])}, final=False)
+        write_record(self.files, "sweeps", sweep_id, {"sweeps": make_table("sweeps", [row | columns])}, final=False)
         return trials
 
 
@@ -122,6 +123,7 @@ def add_search(store, trials=20, with_memory=False):
         costs = [float(random.integers(10, 500))] if with_memory else []
         params |= {"memory.size": int(costs[0])} if costs else {}
         outcome = {"curve": [value + 2, value], "values": [value, *costs]} if number else {"curve": [99.0]}
+        outcome |= {} if number else {"reason": "it fell behind"}
         accuracy, status = ([value + 2, value - 2], "finished") if number else ([99.0], "pruned")
         rows.append(store.trial(params, accuracy, 1, status, {"evaluate": "validation"}, role="trial", **outcome))
     space = {"mixture.delta": {"low": 0.4, "high": 1}, "mixture.eta": {"low": 0.01, "high": 1, "log": True}}
@@ -137,7 +139,7 @@ def _session(run_id, position, accuracy, delta):
 
 
 @functools.cache
-def _details(sessions, classes, domains, epochs, m, mixture):
+def _details(sessions, classes, domains, epochs, m, embedded, mixture):
     """Domain d arrives in session d + 1. Of 20 images, class c gets 20 - (c + session) % 20 right."""
     random, rows = np.random.default_rng(0), {name: [] for name in RUN_TABLES}
     for session in range(1, sessions + 1):
@@ -146,7 +148,13 @@ def _details(sessions, classes, domains, epochs, m, mixture):
             for d, domain in enumerate(domains[:session]):
                 pair = at | {"class": name, "domain": domain}
                 rows["cells"].append(pair | {"test_images": 20, "correct": 20 - (c + session) % 20, "exemplars": d + 1})
-                rows["embeddings"] += (pair | {"component": d, "vector": random.normal(c, 1, 4)} for _ in range(4))
+                rows["embeddings"] += (
+                    pair | {"component": d, "vector": random.normal(c, 1, 4)} for _ in range(embedded)
+                )
+            for slot in range(m if mixture else 0):
+                # Each session's first two are inherited, and the reduction swaps their places.
+                part = {"component": slot, "inherited": session > 1 and slot < 2, "members": 10 + slot}
+                rows["components"].append(at | {"class": name, "merged_into": 1 - slot % 2} | part)
             for left, right, distance, size in linkage(random.random((m, 3)), "average") if mixture else ():
                 merge = {"left": int(left), "right": int(right), "distance": distance, "size": int(size)}
                 rows["merges"].append(at | {"class": name} | merge)

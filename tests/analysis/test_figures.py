@@ -1,15 +1,13 @@
-import json
-
 import pyarrow as pa
 import pytest
 
 from dail_analysis import Analysis
 from dail_analysis.cells import Cells
 from dail_analysis.figures.dendrogram import dendrogram
-from dail_analysis.figures.run import matrix
-from dail_analysis.page.sections import chapter
+from dail_analysis.figures.pairs import forgetting_map, matrix
 from dail_analysis.search import Search
 from tests.analysis.stores import add_search
+from tests.analysis.summaries import said
 
 
 @pytest.fixture
@@ -23,10 +21,11 @@ def test_sensitivity_shows_seeds_means_and_the_base(analysis):
     assert seeds.y == (70, 72, 74, 80, 83, 86, 81, 80, 85)
     assert (means.x, means.y) == ((0.5, 0.7, 0.9), (72, 83, 82))
     assert means.error_y.array == pytest.approx((4.968, 7.452, 6.572), abs=1e-3)
-    assert next(figure.select_traces({"name": "best, or ≈ best"})).x == (0.7, 0.9, 0.7, 0.9)
+    assert next(figure.select_traces({"name": "best"})).x == (0.7, 0.7)
+    assert next(figure.select_traces({"name": "≈ best"})).x == (0.9, 0.9)
     assert figure.layout.shapes[0].x0 == 0.7
     assert figure.layout.yaxis.title.text == "Average accuracy (test, %)"
-    assert analysis.sensitivity("mixture.delta", "components_per_class").data[1].y == (6, 4.4, 2.8)
+    assert analysis.sensitivity("mixture.delta", "components_per_class").data[1].y == (6, 4.4, 2.8, None)
 
 
 def test_the_band_covers_only_the_unbroken_range_around_the_best(store):
@@ -35,7 +34,7 @@ def test_the_band_covers_only_the_unbroken_range_around_the_best(store):
     trials = [store.trial({"memory.size": m}, [v], seed) for m in results for seed, v in enumerate(results[m])]
     store.sweep("grid", "grid", trials)
     figure = Analysis(store.path).sensitivity("memory.size")
-    assert next(figure.select_traces({"name": "best, or ≈ best"})).x == (50, 52, 53)
+    assert next(figure.select_traces({"name": "≈ best"})).x == (50, 53)
     assert [(shape.x0, shape.x1) for shape in figure.layout.shapes] == [(52, 53)]
 
 
@@ -46,7 +45,7 @@ def test_accuracy_by_session_for_each_value_of_a_setting(analysis):
 
 def test_heat_map(analysis):
     [cells] = analysis.heat_map("mixture.delta", "memory.size", "final_accuracy").data
-    assert (cells.y, cells.z) == (("50", "200"), ([57, 68, 67], [67, 78, 77]))
+    assert (cells.y, cells.z) == (("50", "200"), ([57, 68, 67, None], [67, 78, 77, None]))
 
 
 def test_comparison_and_its_curves(analysis):
@@ -94,14 +93,14 @@ def test_tsne_is_computed_once(analysis, run, monkeypatch):
 def test_a_search_is_judged_by_its_finished_trials(store):
     values = [trial["values"][0] for trial in add_search(store, 40)[1:]]
     analysis = Analysis(store.path)
-    best_so_far, trials = analysis.history().data
+    best_so_far, trials, pruned = analysis.history().data
     assert (list(trials.y), best_so_far.y[-1]) == (values, max(values))
-    assert analysis.importance().data[0].y[0] == "δ"
+    assert pruned.x == (0,)
     assert analysis.slice("mixture.eta").layout.xaxis.type == "log"
     assert "validation" in analysis.slice("mixture.eta").layout.yaxis.title.text
     surface, _ = analysis.contour("mixture.delta", "mixture.eta").data
-    assert min(values) - 0.01 <= min(z for row in surface.z for z in row if z) <= max(values)
-    assert len({run for trace in analysis.parallel_coordinates().data for run in trace.customdata}) == 39
+    assert min(values) <= min(z for row in surface.z for z in row if z) <= max(values)
+    assert len({run for trace in analysis.parallel_coordinates().data for run in trace.customdata}) == 40
     assert analysis.pruning_curves().data[0].y == (99, None)
 
 
@@ -114,40 +113,79 @@ def test_the_pareto_front_holds_the_unbeaten_trials(analysis, full_store):
 
 
 def test_the_summary_is_computed(analysis):
-    said = [(statement.topic, statement.text) for statement in chapter(analysis.sweeps[0]).statements]
-    assert "18 of 19 runs finished" in said[0][1]
-    assert said[1] == (
-        "Best",
-        "DER w/ ours (δ = 0.7, memory size = 200). Average test accuracy 83.00 ± 7.45%, final 78.00 ± 7.45% (3 seeds).",
+    what, best, delta, memory, failed = said(analysis)
+    assert "18 of 19 runs finished" in what
+    assert best == (
+        "DER w/ ours (δ = 0.7, memory size = 200). Average test accuracy 83.00 ± 7.45%, final 78.00 ± 7.45% (3 seeds)."
     )
-    assert "δ from 0.5 to 0.7 adds 11.00 points" in said[2][1]
-    assert "Cannot be told from the best: 0.9." in said[2][1]
-    assert "memory size from 50 to 200 adds 10.00 points" in said[3][1]
-    assert said[4] == ("Failed", "1 run (δ = 1.1, memory size = 50): <b>diverged</b>")
-    assert "1 pruned" in json.dumps([s.text for s in chapter(analysis.find_sweeps("search")[0]).statements])
+    assert delta == (
+        "δ (with memory size = 200): 0.7 is best, as in the base. Shown to be worse: 0.5, by 11.00 points. "
+        "Cannot be told from the best: 0.9."
+    )
+    assert "Shown to be worse: 50, by 10.00 points" in memory
+    assert failed == "1 run (δ = 1.1, memory size = 50): <b>diverged</b>"
+    assert said(analysis, "search")[-1] == "1 pruned."
 
 
 def test_the_summary_of_single_runs_leaves_out_what_follows_from_the_method(store):
     for mixture, lr, value in ((True, 0.1, 70), (True, 0.2, 60), (False, 0.1, 50), (False, 0.2, 52)):
         store.run([value], {"mixture.enabled": mixture, "train.lr": lr})
-    run, best, effect, doubt = (it.text for it in chapter(Analysis(store.path).sweeps[0]).statements)
+    run, best, effect, doubt = said(Analysis(store.path))
     assert run.startswith("Runs that differ in train.lr. ")
     assert best.startswith("DER w/ ours (train.lr = 0.1). ")
-    assert effect == "Changing train.lr from 0.2 to 0.1 adds 10.00 points of average accuracy (with DER w/ ours)."
+    assert effect.startswith("train.lr (with DER w/ ours): 0.1 is best. Its values span 10.00 points.")
+    assert effect.endswith("it spans 2.00 to 10.00 points.")
     assert "only one seed" in doubt
 
 
-def test_the_summary_of_a_search_weighs_its_winner_against_the_base(store):
-    trial = store.trial({"mixture.delta": 0.5}, [90], fixed={"evaluate": "validation"}, role="trial", values=[90])
+@pytest.mark.parametrize(
+    ("delta", "conclusion"),
+    [(0.5, "The winner minus the base: +10.00 ± 12.71 points, which may be noise."), (0.7, "No trial beat the base.")],
+)
+def test_the_summary_of_a_search_weighs_its_winner_against_the_base(store, delta, conclusion):
+    trial = store.trial({"mixture.delta": delta}, [90], fixed={"evaluate": "validation"}, role="trial", values=[90])
+    results = {0.5: (69, 81), 0.7: (60, 70)}
     retrained = [
-        store.trial({"mixture.delta": delta}, [value], seed, role=role)
-        for role, delta, values in (("winner", 0.5, (69, 81)), ("base", 0.7, (60, 70)))
-        for seed, value in enumerate(values)
+        store.trial({"mixture.delta": own}, [value], seed, role=role)
+        for role, own in (("winner", delta), ("base", 0.7))
+        for seed, value in enumerate(results[own])
     ]
     store.sweep("s", "search", [trial, *retrained], objectives={"average_accuracy": "max"})
-    said = [it.text for it in chapter(Analysis(store.path).sweeps[0]).statements]
-    assert "Accuracy is on validation images. 1 of 1 trial finished." in said[0]
-    assert said[-1] == "The winner minus the base: +10.00 ± 12.71 points, which may be noise."
+    text = " ".join(said(Analysis(store.path)))
+    assert "Accuracy is on validation images. 1 of 1 trial finished." in text
+    assert conclusion in text
+    assert "+0.00" not in text
+
+
+def test_a_component_keeps_its_number_and_colour_though_the_store_renumbers_it(analysis, run):
+    def leaves(session):
+        figure = analysis.dendrogram(run, "=1+1", session)
+        return list(figure.layout.xaxis.ticktext), {it.name: it.marker.color for it in figure.data[2:]}
+
+    (first, colours), (second, later_colours) = leaves(1), leaves(2)
+    assert first == ["new: 10", "new: 11", "new: 12", "new: 13"]
+    assert second == ["#2, from session 1: 10", "#1, from session 1: 11", "new: 12", "new: 13"]
+    assert colours == later_colours
+    # The made-up images of the first domain are in the store's component 0, which is #2 and then #1.
+    alone = analysis.tsne(run, "component", "=1+1").data
+    assert [(it.name, it.marker.color) for it in alone if it.name][:2] == [("2", colours["#2"]), ("1", colours["#1"])]
+
+
+def test_forgetting_by_class_and_domain(analysis, run):
+    counts = {"session": [1, 1, 2, 2, 3, 3, 3], "class": [*"abababb"], "domain": [*"xxxxxxy"]}
+    counts |= {"correct": [9, 5, 8, 9, 7, 4, 6], "test_images": [10] * 7, "exemplars": [0] * 7}
+    [drawn] = forgetting_map(analysis.runs[run], Cells.of(pa.table(counts)))["data"]
+    assert (drawn["y"], drawn["x"], drawn["z"]) == (["b", "a"], ["x", "y"], [[50, None], [20, None]])
+
+
+def test_accuracy_is_plotted_against_arithmetic(store):
+    runs = {10: (60, 1e12), 20: (70, 4e12), 30: (65, 9e12), 40: (80, 50e12)}
+    trials = [store.trial({"memory.size": size}, [it], columns={"flops": flops}) for size, (it, flops) in runs.items()]
+    store.sweep("costs", "grid", trials)
+    figure = Analysis(store.path).accuracy_against_cost()
+    front, points = figure.data
+    assert (points.x, front.x, front.y) == ((1, 4, 9, 50), (1, 4, 50), (60, 70, 80))
+    assert (figure.layout.xaxis.type, figure.layout.xaxis.title.text) == ("log", "Arithmetic (TFLOP)")
 
 
 def test_the_matrix_lists_classes_in_one_order_under_every_domain(analysis, run):

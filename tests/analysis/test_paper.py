@@ -27,6 +27,15 @@ def test_the_papers_value_stands_beside_ours(cifar):
     assert (paper.x, paper.y) == ((0.5,), (80.70,))
 
 
+def test_a_comparison_names_where_our_defaults_depart_from_the_printed_method(cifar, tmp_path):
+    table = table3(cifar).sensitivity_table("mixture.delta")
+    departures = "mixture.e_step anchored (paper: nearest); mixture.priors counted (paper: equal)"
+    assert departures in table.render()
+    assert departures.replace("_", r"\_") in table.render("latex").partition(r"\label")[0]
+    printed = table3(Store(tmp_path / "b", "icifar20"), {"mixture.e_step": "nearest", "mixture.priors": "equal"})
+    assert "depart" not in printed.sensitivity_table("mixture.delta").render()
+
+
 @pytest.mark.parametrize(
     ("change", "named"),
     [

@@ -36,12 +36,14 @@ def test_sensitivity_is_printed_with_a_column_for_each_value(analysis):
     table = analysis.sensitivity_table("mixture.delta", layout="columns")
     latex = table.render("latex")
     assert r"\multicolumn{2}{c}{$\delta$ = 0.7 (base)}" in latex
-    assert r"\cmidrule(lr){2-3}\cmidrule(lr){4-5}\cmidrule(lr){6-7}" in latex
+    assert r"\cmidrule(lr){2-3}\cmidrule(lr){4-5}\cmidrule(lr){6-7}\cmidrule(lr){8-9}" in latex
     assert (
         r"memory size = 200 & 67.00\,{\scriptsize$\pm$4.97} & 72.00\,{\scriptsize$\pm$4.97} & \textbf{78.00}" in latex
     )
     assert r"\textit{82.00}" in latex
     assert "DER w/ ours on digits ND. Measured on test images. E-step: anchored." in latex
+    assert "Final, Avg: in \\%." in latex
+    assert r"\label{tab:grid-script-sensitivity-to-delta-final-accuracy-average-accuracy}" in latex
     assert "\n% Not compared with the paper's Table 3" in latex
     assert "**83.00 ± 7.45**" in table.render()
     assert [row["δ = 0.9 Avg"] for row in table.records()] == [72, 82]
@@ -117,8 +119,9 @@ def test_sweeps_of_one_name_are_told_apart(store):
     assert [row["sweep"] for row in analysis.run_table().records()] == ["twin (s1)", "twin (s2)"]
 
 
-def test_unfinished_runs_stay_out(analysis):
-    assert 1.1 not in [row["δ"] for row in analysis.sensitivity_table("mixture.delta").records()]
+def test_unfinished_runs_give_no_figure(analysis):
+    [failed] = (row for row in analysis.sensitivity_table("mixture.delta").records() if row["δ"] == 1.1)
+    assert (failed["Avg"], failed["Avg failed"], failed["Note"]) == (None, 1, "failed")
     assert 0 not in [row["Trial"] for row in analysis.trial_table().records()]
     unfinished = [row for row in analysis.run_table().records() if row["Status"] != "finished"]
     assert sorted((row["Status"], row["Avg"]) for row in unfinished) == [("failed", None), ("pruned", None)]
@@ -250,3 +253,19 @@ def test_the_mixture_is_paired_with_its_own_baseline(store):
         ("DER (memory size = 20)", 7),
         ("DER (memory size = 80)", 2),
     ]
+
+
+def test_a_runs_notes_stay_with_its_numbers(store):
+    note = "The memory holds every training image."
+    large = store.trial({"memory.size": 900}, [90], columns={"notes": [note]})
+    store.sweep("sizes", "grid", [store.trial({"memory.size": 50}, [60]), large])
+    [table] = Analysis(store.path).tables()
+    assert f"{note} (Runs: {large['run_id']}.)" in table.render()
+    assert note in table.render("latex").partition(r"\label")[0]
+    assert [row["notes"] for row in table.records()] == [None, note]
+
+
+def test_a_split_file_that_has_moved_is_the_same_split(store):
+    for seed, folder in enumerate(("/here", "/there")):
+        store.run([50], {"data.split": f"{folder}/mine.csv", "seed": seed}, split="its content")
+    assert [row["Seeds"] for row in Analysis(store.path).comparison_table().records()] == [2]

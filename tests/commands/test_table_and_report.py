@@ -44,7 +44,9 @@ def test_latex_has_the_papers_layout_and_other_formats_a_row_for_each_value(tmp_
 
     assert r"\multicolumn{2}{c}{$\delta$ = 0.5}" in printed("--format", "latex")
     assert r"\multicolumn" not in printed("--format", "latex", "--layout", "rows")
-    assert printed("--format", "csv").startswith("memory size,δ,Final,Final ci95,Avg,")
+    assert printed("--format", "csv").startswith("memory size,δ,Final,Final ci95,Final failed,Avg,")
+    printed("--format", "csv", "--output", str(tmp_path / "table.csv"))
+    assert (tmp_path / "table.csv").read_bytes().startswith("\ufeffmemory size,δ,".encode())
     assert "δ = 0.5 Final" in printed("--layout", "columns")
 
 

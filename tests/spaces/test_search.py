@@ -14,6 +14,7 @@ from tests.spaces.helpers import scripted_sweep, tiny
 from tests.support import TINY
 from tune_spaces.dashboard import export_studies
 from tune_spaces.pruning import reason_to_prune
+from tune_spaces.study import Study
 
 DELTA = {"mixture.delta": {"low": 0.2, "high": 1.2}}
 
@@ -179,6 +180,14 @@ def test_pruning_needs_a_gap_that_the_validation_images_can_show():
     assert reason_to_prune([78, 78], rivals, [2400, 2400]) is None
     assert reason_to_prune([70, 70], rivals, [2400, 2400]).endswith("2,400 validation images can show 2.4")
     assert reason_to_prune([10], rivals, [2400]) is None
+
+
+def test_the_sampler_keeps_away_from_values_that_failed():
+    sweep = {"name": "s", "sweep_id": "1", "base": '{"x": 0.0}', "objectives": '{"average_accuracy": "max"}'}
+    sweep["space"] = json.dumps({"x": {"low": 0, "high": 1}})
+    ends = {True: {"status": "failed", "values": None}, False: {"status": "finished", "values": [50.0]}}
+    rows = [{"params": json.dumps({"x": n / 20}), "curve": None} | ends[n > 10] for n in (7, 9, *range(20))]
+    assert sum(Study(sweep, rows, seed).ask()[1]["x"] > 0.6 for seed in range(10)) == 0
 
 
 def test_earlier_pruning_does_not_raise_the_bar():

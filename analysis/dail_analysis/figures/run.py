@@ -1,6 +1,5 @@
 """Figures of one run, session by session."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,22 +7,28 @@ import pyarrow as pa
 
 from dail_analysis.cells import Cells, percent
 from dail_analysis.figures import style
-from dail_analysis.figures.style import INK, MUTED, Spec, axis, figure, numbers, plain
+from dail_analysis.figures.pairs import by_session
+from dail_analysis.figures.style import FAINT, INK, MUTED, Spec, axis, figure, numbers, plain
 from dail_analysis.runs import Run
 
 MOST_DOMAIN_LINES = 10
-MOST_LABELS = 100
 MOST_EPOCHS = 2000
 
 
-def accuracy(run: Run, cells: Cells) -> Spec:
+def accuracy(run: Run, cells: Cells | None) -> Spec:
     """The first trace is the run's own accuracy; the others are each domain's."""
     traces = [_line("all pairs", _column(run, "accuracy")) | style.strokes([run])[0] | {"zorder": 1}]
-    if 1 < len(cells.domains) <= MOST_DOMAIN_LINES:
+    if cells and 1 < len(cells.domains) <= MOST_DOMAIN_LINES:
         by_domain = percent(cells.by_domain(cells.correct), cells.by_domain(cells.tested))
         for position, name in enumerate(cells.domains):
             traces.append(_line(name, numbers(by_domain[:, position], 2), style.category_colour(position), width=1))
     return _by_session(run, traces, f"Accuracy ({run.evaluate}, %)")
+
+
+def accuracy_by_domain(run: Run, cells: Cells) -> Spec:
+    """For more domains than lines can show."""
+    values = percent(cells.by_domain(cells.correct), cells.by_domain(cells.tested))
+    return by_session(values, cells.domains, f"Accuracy ({run.evaluate}, %)", zmin=0, zmax=100)
 
 
 def forgetting(run: Run) -> Spec:
@@ -36,7 +41,7 @@ def forgetting(run: Run) -> Spec:
 
 def components(run: Run) -> Spec:
     stages = (
-        ("before reduction", "expanded_components_per_class", "#c3cad3"),
+        ("before reduction", "expanded_components_per_class", FAINT),
         ("after reduction", "components_per_class", style.method_colour(run)),
     )
     traces = [
@@ -50,35 +55,11 @@ def memory(run: Run, cells: Cells) -> Spec:
     kept, title = cells.by_domain(cells.exemplars), "Exemplars in memory"
     if len(cells.domains) > MOST_DOMAIN_LINES:
         arrived = np.cumsum(kept + cells.by_domain(cells.tested), axis=0) > 0
-        return _heat_map(
-            run,
-            numbers(np.where(arrived, kept, np.nan), 0),
-            title,
-            style.category_axis("Domain", cells.domains),
-            cells.domains,
-        )
+        return by_session(np.where(arrived, kept, np.nan), cells.domains, title)
     traces = [_bars(name, kept[:, i].tolist(), style.category_colour(i)) for i, name in enumerate(cells.domains)]
     stacked = _by_session(run, traces, title)
     stacked["layout"] |= {"barmode": "stack", "legend": {"traceorder": "normal"}}
     return stacked
-
-
-def matrix(run: Run, cells: Cells) -> Spec:
-    """Accuracy for each session, class and domain."""
-    levels = [(cells.pair_class, cells.classes), (cells.pair_domain, cells.domains)]
-    levels.sort(key=lambda level: len(level[1]))
-    (outer, _), (inner, _) = levels
-    # Plotly orders the inner labels by their first appearance, and misplaces columns that are in another order.
-    order = np.lexsort((inner, outer))
-    first_seen = np.unique(inner[order], return_index=True)[1]
-    order = np.lexsort((first_seen[inner], outer))
-    labels = [np.array(list(map(plain, names)))[places[order]].tolist() for places, names in levels]
-    x: Spec = {"type": "multicategory", "tickfont": {"size": 10}, "dividercolor": "#c3cad3", "autotickangles": [0, 90]}
-    x |= {"dtick": 1} if len(order) <= MOST_LABELS else {}
-    drawn = _heat_map(run, numbers(cells.accuracy[:, order], 1), f"Accuracy ({run.evaluate}, %)", x, [])
-    drawn["data"][0] |= {"x": labels, "zmin": 0, "zmax": 100}
-    drawn["layout"]["height"] += 5 * sum(min(30, max(map(len, level))) for level in labels)
-    return drawn
 
 
 def losses(run: Run, epochs: pa.Table, most_points: int = MOST_EPOCHS) -> Spec:
@@ -128,11 +109,3 @@ def _bars(name: str, y: Any, colour: str) -> Spec:
 
 def _by_session(run: Run, traces: list[Spec], title: str, **y_options: Any) -> Spec:
     return figure(traces, style.session_axis(len(run.sessions)), axis(title, **y_options), showlegend=True)
-
-
-def _heat_map(run: Run, z: Any, title: str, x_axis: Mapping[str, Any], names: list[str]) -> Spec:
-    trace = {"type": "heatmap", "x": list(map(plain, names)), "y0": 1, "dy": 1, "z": z, "xgap": 1, "ygap": 1}
-    trace |= {"colorscale": style.SCALE, "colorbar": style.colour_bar(title), "hoverongaps": False}
-    trace["hovertemplate"] = "%{x}<br>session %{y}: %{z}<extra></extra>"
-    y_axis = style.session_axis(len(run.sessions)) | {"autorange": "reversed", "showgrid": False}
-    return figure([trace], {**x_axis, "showline": False}, y_axis, height=340)

@@ -1,6 +1,7 @@
 """The look that all figures share. Colours are from Okabe and Ito's and Paul Tol's colour-blind-safe sets."""
 
 import html
+import math
 import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,23 +11,30 @@ from numpy.typing import ArrayLike
 
 from dail_analysis.names import is_number, value_text
 from dail_analysis.runs import Run
+from dail_analysis.samples import Scale
 
 Spec = dict[str, Any]
 """A figure, or a part of one."""
 
-INK, MUTED, GRID = "#1b2430", "#667180", "#e9ecf0"
+INK, MUTED, FAINT, GRID, PAPER = "#1b2430", "#667180", "#b7bec8", "#e9ecf0", "#ffffff"
+ACCENT, TROUBLE = "#0072b2", "#c2410c"
+DARK = {INK: "#e6e9ee", MUTED: "#9aa5b4", FAINT: "#5c6675", GRID: "#2c343f", PAPER: "#1a2029"}
+"""What a colour becomes on a dark page."""
+DARK |= {ACCENT: "#4aa8e0", TROUBLE: "#ff8a50", "#444444": "#c8c8c8", "#332288": "#8f80f0", "#882255": "#d0609a"}
+DARK |= {"#440154": "#8a4a9c", "#443983": "#7066b8"}
+CROSS = {"symbol": "x", "size": 10, "color": TROUBLE}
 SCALE = "Viridis"
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "hexagram", "bowtie")
 _METHOD_COLOURS = {
-    "der": "#0072b2",
+    "der": ACCENT,
     "ucir": "#009e73",
     "podnet": "#e69f00",
     "geodl": "#56b4e9",
     "meta_dr": "#cc79a7",
     "replay": "#444444",
 }
-_PLUG_IN_COLOURS = ("#332288", "#882255", "#999933", "#d55e00")
-_CATEGORIES = (
+_OTHER_COLOURS = ("#332288", "#882255", "#999933", "#d55e00", "#44aa99", "#cc6677", "#117733", "#aa4499", "#ddcc77")
+CATEGORIES = (
     "#332288",
     "#ddcc77",
     "#44aa99",
@@ -39,25 +47,32 @@ _CATEGORIES = (
     "#888888",
 )
 
-_AXIS = {
-    "gridcolor": GRID,
-    "zeroline": False,
-    "automargin": True,
-    "ticklabelstandoff": 3,
-    "title": {"standoff": 8, "font": {"color": MUTED, "size": 12}},
-}
-TEMPLATE = {
-    "layout": {
-        "font": {"family": "system-ui, -apple-system, 'Segoe UI', Roboto, sans-serif", "size": 12, "color": INK},
+_FLOOR = "y9"
+_HEIGHT, _LEGEND_LINE = 320, 20
+COLUMN_WIDTH, PAGE_WIDTH = 312, 660
+"""3.25 and 6.875 inches: one and two columns of most conferences' papers."""
+
+
+def _template(size: int, family: str) -> Spec:
+    title = {"standoff": 8, "font": {"color": MUTED, "size": size}}
+    both = {"automargin": True, "gridcolor": GRID, "zeroline": False, "zerolinecolor": FAINT, "title": title}
+    layout = {
+        "font": {"family": family, "size": size, "color": INK},
+        "paper_bgcolor": PAPER,
+        "plot_bgcolor": PAPER,
         "margin": {"l": 8, "r": 8, "t": 12, "b": 8},
-        "height": 320,
-        "xaxis": _AXIS | {"showgrid": False, "showline": True, "linecolor": "#c3cad3"},
-        "yaxis": _AXIS,
-        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 11}},
+        "xaxis": both | {"showgrid": False, "showline": True, "linecolor": FAINT},
+        "yaxis": both,
+        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": size - 1}},
         "hovermode": "closest",
-        "hoverlabel": {"bgcolor": "white", "font": {"color": INK}, "namelength": -1},
+        "hoverlabel": {"bgcolor": PAPER, "font": {"color": INK}, "namelength": -1},
     }
-}
+    layout["legend"] |= {"maxheight": 0.9, "tracegroupgap": 0}  # type: ignore[operator]
+    return {"layout": layout}
+
+
+TEMPLATE = _template(12, "system-ui, -apple-system, 'Segoe UI', Roboto, sans-serif")
+PRINT_TEMPLATE = _template(10, "Helvetica, Arial, sans-serif")
 
 
 def plain(value: object) -> str:
@@ -66,7 +81,59 @@ def plain(value: object) -> str:
 
 
 def figure(traces: Iterable[Spec], x: Spec, y: Spec, **layout: Any) -> Spec:
-    return {"data": list(traces), "layout": {"xaxis": x, "yaxis": y, **layout}}
+    """It is as much higher as its legend needs."""
+    data = list(traces)
+    if any(trace.get("yaxis") == _FLOOR for trace in data):
+        layout["yaxis9"] = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
+    spec: Spec = {"data": data, "layout": {"xaxis": x, "yaxis": y, "height": _HEIGHT, **layout}}
+    spec["layout"]["height"] += _LEGEND_LINE * max(0, _legend_lines(spec, 560) - 1)
+    return spec
+
+
+def print_size(spec: Spec, *, wide: bool) -> Spec:
+    width, layout = PAGE_WIDTH if wide else COLUMN_WIDTH, spec["layout"]
+    plot = layout["height"] - _LEGEND_LINE * max(0, _legend_lines(spec, 560) - 1)
+    shrunk = plot if layout.get("meta", {}).get("is_tall") else round(0.7 * plot)
+    return {"width": width, "height": shrunk + _LEGEND_LINE * _legend_lines(spec, width)}
+
+
+def _legend_lines(spec: Spec, width: int) -> int:
+    """Plotly gives every entry the width of the widest, if they do not fit one line."""
+    entries = [*spec["data"], *spec["layout"].get("shapes", ())]
+    widths = [45 + 5.5 * len(it["name"]) for it in entries if "name" in it and it.get("showlegend", True)]
+    if not widths or spec["layout"].get("showlegend") is False:
+        return 0
+    return 1 if sum(widths) <= width - 50 else math.ceil(len(widths) / max(1, (width - 50) // max(widths)))
+
+
+def rule(along: str, at: object, name: str, colour: str = MUTED, dash: str = "dot") -> Spec:
+    """A line across the plot, at a value of the axis `along`."""
+    other = "y" if along == "x" else "x"
+    ends = {f"{along}0": at, f"{along}1": at, f"{other}ref": "paper", f"{other}0": 0, f"{other}1": 1}
+    line = {"color": colour, "width": 1, "dash": dash}
+    return {"type": "line", **ends, "line": line, "name": plain(name), "showlegend": True}
+
+
+def on_the_floor(x: Sequence[Any], hover: Any, runs: Any, name: str = "failed") -> list[Spec]:
+    """Marks for what has a place along the x axis but no result."""
+    marker = CROSS if name == "failed" else {"symbol": "triangle-down-open", "size": 7, "color": MUTED}
+    return [dots(x, [0.03] * len(x), hover, runs, marker, name=name, showlegend=True, yaxis=_FLOOR)] if x else []
+
+
+def near(values: Sequence[float], ends: Sequence[float], unit: str) -> Spec:
+    """An axis range, where the `ends` of intervals from few seeds would squash the values or leave 0 to 100%."""
+    if not values:
+        return {}
+    slack = max(0.5 * (max(values) - min(values)), 0.05 * max(map(abs, values)))
+    low, high = max(min([*values, *ends]), min(values) - slack), min(max([*values, *ends]), max(values) + slack)
+    low, high = (max(low, 0), min(high, 100)) if unit == "%" else (low, high)
+    pad = 0.07 * (high - low)
+    return {"range": [low - pad, high + pad]} if ends and (low > min(ends) or high < max(ends)) else {}
+
+
+def scale_around(values: ArrayLike) -> Scale:
+    low, high = float(np.min(values)), float(np.max(values))
+    return Scale([low, high] if low < high else [low - 1, high + 1], is_range=True)
 
 
 def axis(title: str, **options: Any) -> Spec:
@@ -116,12 +183,12 @@ def numbers(values: ArrayLike, digits: int) -> Any:
 
 
 def category_colour(position: int) -> str:
-    return _CATEGORIES[position % len(_CATEGORIES)]
+    return CATEGORIES[position % len(CATEGORIES)]
 
 
 def method_colour(run: Run) -> str:
     name = run.row["method.name"]
-    return _METHOD_COLOURS.get(name) or _PLUG_IN_COLOURS[zlib.crc32(name.encode()) % len(_PLUG_IN_COLOURS)]
+    return _METHOD_COLOURS.get(name) or _OTHER_COLOURS[zlib.crc32(name.encode()) % len(_OTHER_COLOURS)]
 
 
 def strokes(runs: Sequence[Run]) -> list[Spec]:
@@ -131,18 +198,25 @@ def strokes(runs: Sequence[Run]) -> list[Spec]:
     """
     methods = [run.method for run in runs]
     styles = []
+    colours: dict[str, str] = {}
+    for name, run in {run.row["method.name"]: run for run in runs}.items():
+        free = (it for it in (method_colour(run), *_OTHER_COLOURS) if it not in colours.values())
+        colours[name] = next(free, method_colour(run))
     for position, run in enumerate(runs):
         rank, alike = methods[:position].count(run.method), methods.count(run.method)
-        colour = _shade(method_colour(run), rank / (alike - 1) - 0.5 if alike > 1 else 0)
-        mixture = run.row["mixture.enabled"]
+        colour = _shade(colours[run.row["method.name"]], rank / (alike - 1) - 0.5 if alike > 1 else 0)
+        mixture = run.has_mixture
         symbol = SYMBOLS[rank % len(SYMBOLS)] + ("" if mixture else "-open")
         line = {"color": colour, "width": 2, "dash": "solid" if mixture else "dash"}
+        if run.bound:
+            colour, symbol = MUTED, "triangle-up" if run.bound == "upper" else "triangle-down"
+            line = {"color": colour, "width": 1, "dash": "dot"}
         styles.append({"line": line, "marker": {"color": colour, "size": 8, "symbol": symbol}})
     return styles
 
 
 def colour_bar(title: str) -> Spec:
-    heading = {"text": plain(title), "side": "right", "font": {"color": MUTED, "size": 12}}
+    heading = {"text": plain(title), "side": "right", "font": {"color": MUTED}}
     return {"title": heading, "thickness": 10, "outlinewidth": 0}
 
 

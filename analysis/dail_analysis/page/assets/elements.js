@@ -1,7 +1,7 @@
 // Strings become text nodes, so nothing that a user has named is ever read as HTML.
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.flat().filter((child) => child != null && child !== false));
+  made.append(...children.flat().filter((child) => child != null && child !== false && child !== ""));
   return made;
 }
 
@@ -13,10 +13,13 @@ async function unpack(holder) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
+const tell = (root, selector, type, detail) =>
+  root.querySelectorAll(selector).forEach((target) => target.dispatchEvent(new CustomEvent(type, { detail })));
+const fileName = (title) => title.replace(/[^\p{L}\p{N}]+/gu, "-").slice(-120).replace(/^-|-$/g, "");
+
 function download(title, extension, content) {
   const href = URL.createObjectURL(new Blob([content]));
-  const name = title.replace(/[^\p{L}\p{N}]+/gu, "-").replace(/^-|-$/g, "").slice(0, 80);
-  element("a", { href, download: `${name}.${extension}` }).click();
+  element("a", { href, download: `${fileName(title)}.${extension}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 10_000);
 }
 

@@ -1,11 +1,7 @@
 const dialog = document.getElementById("run");
-const overlaid = new Set();
-const LONGEST_NAME = 52;
-const DASHES = ["solid", "dot", "dash", "dashdot", "longdash"];
-const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "x", "star", "triangle-down"];
 
 const packedRun = (id) => document.getElementById(`run-${id}`);
-const runInAddress = () => location.hash.match(/^#run=(\w+)$/)?.[1];
+const runInAddress = () => location.hash.match(/^#run=(.*)$/)?.[1];
 
 // Through the address, so that a run can be linked to and the browser's Back closes it.
 function openRun(id) {
@@ -13,21 +9,33 @@ function openRun(id) {
 }
 
 async function followAddress() {
-  const id = runInAddress();
-  if (!packedRun(id)) return dialog.close();
-  const run = await unpack(packedRun(id));
-  if (id !== runInAddress()) return;
+  const start = runInAddress();
+  if (start === undefined) return dialog.close();
+  const ids = [...document.querySelectorAll("template")].map((it) => it.id.slice(4)).filter((id) => id.startsWith(start));
+  const run = ids.length === 1 && (await unpack(packedRun(ids[0])));
+  if (start !== runInAddress()) return;
   const panels = element("div", { className: "panels" });
   empty(dialog);
-  dialog.append(...runHeading(id, run), panels, reproduction(run));
+  dialog.dataset.name = `run ${ids[0]}`;
+  dialog.append(...(run ? [...runHeading(ids[0], run), panels, reproduction(run)] : noSuchRun(start, ids)));
   if (!dialog.open) dialog.showModal();
+  dialog.querySelector("button").focus();
   dialog.scrollTop = 0;
-  showPanels(run, panels);
+  if (run) showPanels(run, panels);
+}
+
+function titleBar(title) {
+  const close = element("div", { className: "tools" }, button("Close", () => dialog.close()));
+  return element("div", { className: "bar" }, element("h2", {}, title), close);
+}
+
+function noSuchRun(start, ids) {
+  const links = ids.slice(0, 50).map((id) => element("a", { href: `#run=${id}` }, id));
+  const title = `${ids.length ? `${ids.length} runs` : "No run"} of this report ${ids.length ? "have" : "has"} an id that starts with “${start}”`;
+  return [titleBar(title), element("p", { className: "seeds" }, links)];
 }
 
 function runHeading(id, run) {
-  const title = element("h2", {}, run.method);
-  const close = element("div", { className: "tools" }, button("Close", () => dialog.close()));
   const others = run.seeds.filter(([, other]) => other !== id);
   const links = others.map(([seed, other]) => element("a", { href: `#run=${other}` }, String(seed)));
   const about = `Run ${id} · ${run.about} · seed ${run.seed}${links.length ? " · other seeds:" : ""}`;
@@ -35,73 +43,34 @@ function runHeading(id, run) {
     element("div", { className: "card" }, element("strong", {}, value), element("span", {}, name)),
   );
   return [
-    element("div", { className: "bar" }, title, close),
+    titleBar(run.method),
     element("p", { className: "setting" }, run.settings.join(", ")),
     element("p", { className: "muted seeds" }, about, links),
+    element("p", { className: "muted places" }, run.places.join(" ")),
+    ...run.notes.map((note) => element("p", { className: "muted warning" }, note)),
     element("pre", { className: "error" }, run.error),
     element("div", { className: "tiles" }, tiles),
   ];
 }
 
 function reproduction(run) {
-  const copy = element("div", { className: "tools" }, button("Copy", () => navigator.clipboard?.writeText(run.command)));
+  const command = element("pre", { className: "command" }, run.command.split(/( )/).map((word) => element("span", {}, word)));
+  const said = element("span", { className: "muted", role: "status" });
+  const copy = button("Copy", async () => {
+    try {
+      await navigator.clipboard.writeText(run.command);
+      said.replaceChildren("Copied.");
+    } catch {
+      getSelection().selectAllChildren(command);
+      said.replaceChildren("The browser does not let the page copy. The command is marked for you.");
+    }
+  });
   const facts = run.facts.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value)));
   return element(
     "div",
     { className: "card" },
-    element("div", { className: "bar" }, element("h3", {}, "Reproduce this run"), copy),
-    element("pre", { className: "command" }, run.command.split(/( )/).map((word) => element("span", {}, word))),
+    element("div", { className: "bar" }, element("h3", {}, "Reproduce this run"), element("div", { className: "tools" }, said, copy)),
+    command,
     element("dl", { className: "facts" }, facts),
   );
-}
-
-function overlayBox(id) {
-  const onchange = () => {
-    if (!overlaid.delete(id)) overlaid.add(id);
-    showOverlay();
-  };
-  return element("input", { type: "checkbox", checked: overlaid.has(id), ariaLabel: `Overlay ${id}`, onchange });
-}
-
-// A run's first two views are its accuracy and its forgetting, each with the run's own curve as the first trace.
-async function showOverlay() {
-  const ids = [...overlaid];
-  const runs = await Promise.all(ids.map((id) => unpack(packedRun(id))));
-  if (String(ids) !== String([...overlaid])) return;
-  const started = runs.map((run, place) => ({ ...run, id: ids[place] })).filter((run) => run.panels.length);
-  const holder = document.getElementById("overlay");
-  empty(holder);
-  if (!started.length) return;
-  const panels = Object.entries({ "Accuracy by session": 0, Forgetting: 1 }).map(([title, place]) => ({
-    title: `Overlay: ${title.toLowerCase()}`,
-    views: [["", place]],
-  }));
-  showPanels({ panels, views: [0, 1].map((place) => overlayFigure(started, place)) }, holder);
-}
-
-// What tells a run from the others that are ticked; its id, where that would be too long for a legend.
-function overlayName(run, runs) {
-  const traits = (it) => [it.method, ...it.settings, `seed ${it.seed}`, it.evaluate];
-  const own = traits(run).filter((trait) => !runs.every((other) => traits(other).includes(trait))).join(", ");
-  const name = own && own.length <= LONGEST_NAME ? own : `${run.method}, ${run.evaluate}, run ${run.id}`;
-  return run.status === "finished" ? name : `${name} (${run.status})`;
-}
-
-function overlayFigure(runs, view) {
-  const plain = (text) => element("span", {}, text).innerHTML;
-  const data = runs.map((run, place) => {
-    const trace = run.views[view].data[0];
-    return {
-      ...trace,
-      name: plain(overlayName(run, runs)),
-      hovertext: [...run.settings, `seed ${run.seed}`].map(plain).join("<br>"),
-      customdata: trace.y.map(() => run.id),
-      line: { ...trace.line, dash: DASHES[place % DASHES.length] },
-      marker: { ...trace.marker, symbol: SYMBOLS[place % SYMBOLS.length] },
-    };
-  });
-  const layout = structuredClone(runs[0].views[view].layout);
-  const holdOuts = [...new Set(runs.map((run) => run.evaluate))].join(" and ");
-  layout.yaxis.title.text = layout.yaxis.title.text.replace(runs[0].evaluate, holdOuts);
-  return { data, layout: { ...layout, height: 300 + 20 * Math.min(runs.length, 8) } };
 }

@@ -1,27 +1,7 @@
 const EXPORTS = { csv: ["CSV", "csv"], md: ["Markdown", "md"], latex: ["LaTeX", "tex"] };
 const ROWS_AT_ONCE = 200;
-const TESTS = {
-  "=": (a, b) => String(a).toLowerCase() === b || (a !== null && a === Number(b)),
-  "!=": (a, b) => !TESTS["="](a, b),
-  "<": (a, b) => a !== null && a < Number(b),
-  ">": (a, b) => a !== null && a > Number(b),
-  "<=": (a, b) => a !== null && a <= Number(b),
-  ">=": (a, b) => a !== null && a >= Number(b),
-};
-const SPELT = { δ: "delta", β: "beta", η: "eta", λ: "lambda" };
-
-// Conditions are separated by commas. Each is a text to look for, or `column < value` with any of TESTS.
-function rowFilter(query, columns) {
-  const simplify = (name) => name.toLowerCase().replace(/[δβηλ]/g, (letter) => SPELT[letter]).replace(/[ ._]/g, "");
-  const names = columns.map(({ title, setting }) => [title, setting, setting.split(".").at(-1)].map(simplify));
-  const conditions = query.toLowerCase().split(",").map((text) => {
-    const [, name, test, value] = text.trim().match(/^(.+?)\s*([<>!]=|[=<>])\s*(.+)$/) ?? [];
-    const column = name ? names.findIndex((known) => known.includes(simplify(name))) : -1;
-    if (column >= 0) return (row) => TESTS[test](row.values[column], value);
-    return (row) => row.texts.some((cell) => cell.toLowerCase().includes(text.trim()));
-  });
-  return (row) => conditions.every((holds) => holds(row));
-}
+// A shorter table is shown whole, and a longer one in a box that says how many rows it has.
+const ROWS_WITHOUT_A_BOX = 40;
 
 function rowOrder(column, direction) {
   return (first, second) => {
@@ -34,43 +14,66 @@ function rowOrder(column, direction) {
 
 function rowElement(row, numeric, chooseRuns) {
   const [run] = Object.values(row.runs);
-  const cells = row.texts.map((text, column) => {
-    const [mean, interval] = numeric[column] ? text.split(" ± ") : [text];
-    const cell = element("td", {}, mean, interval && element("small", {}, ` ± ${interval}`));
+  const cells = row.parts.map(([text, aside], column) => {
+    const content = [text, aside && element("small", {}, ` ${aside}`)];
+    const link = row.runs[column] && text && element("a", { href: `#run=${row.runs[column]}` }, content);
+    const cell = element("td", {}, link || content);
     cell.classList.toggle("number", numeric[column]);
+    cell.classList.toggle("prose", text.length > 60);
     cell.classList.toggle("best", row.best.includes(column));
     cell.classList.toggle("like-best", row.likeBest.includes(column));
-    if (run) cell.onclick = () => openRun(row.runs[column] ?? run);
+    cell.classList.toggle("error", text === "failed" || aside.endsWith("failed)"));
+    // An empty cell has no run, and the end of a drag that marked text is no click.
+    if (run && text) cell.onclick = () => getSelection().isCollapsed && openRun(row.runs[column] ?? run);
     return cell;
   });
-  const keyboard = { tabIndex: 0, onkeydown: (event) => event.key === "Enter" && openRun(run) };
-  return element("tr", run ? keyboard : {}, chooseRuns && element("td", {}, overlayBox(run)), cells);
+  if (chooseRuns) cells[0].prepend(overlayBox(run));
+  return element("tr", { className: run ? "has-run" : "" }, cells);
 }
 
-// A long note is a list, such as of what differs from the paper. It is folded at its colon.
-function tableNote(text, place) {
+// A long remark is a list, such as of what differs from the paper. It is folded at its colon.
+function tableRemark(text) {
   const colon = text.indexOf(": ");
-  if (place === 0 || text.length < 160 || colon < 0) return remark(text);
+  if (text.length < 160 || colon < 0) return remark(text);
   return element("details", { className: "muted" }, element("summary", {}, text.slice(0, colon)), text.slice(colon + 2));
 }
 
-function showTable(table, body, tools, chooseRuns) {
+// What some of a table's rows are of, in place of what holds for all of them.
+function scopeOf(rows, total) {
+  const sentences = Object.entries(SHARED.conditions).map(([name, wording]) => {
+    const values = new Set(rows.flatMap((row) => row.conditions[name]?.split(" and ") ?? []));
+    return values.size ? wording.replace("{}", [...values].sort().join(" and ")) : "";
+  });
+  return [`${rows.length} of ${total} rows.`, ...sentences].filter(Boolean).join(" ");
+}
+
+// `kept` belongs to the panel, so that the filter outlasts a change of view.
+function showTable(table, { body, tools, name, kept, chooseRuns }) {
   const rows = table.rows.map((row, place) => ({ ...row, place }));
-  const state = { order: () => 0, runs: null, limit: ROWS_AT_ONCE };
-  const hint = "Filter, such as: avg > 80";
-  const search = element("input", { type: "search", placeholder: hint, ariaLabel: "Filter rows", oninput: refresh });
-  const [tbody, tally] = [element("tbody"), element("p", { className: "muted tally" })];
+  const state = { order: () => 0, limit: ROWS_AT_ONCE };
+  const search = element("input", { type: "search", placeholder: "Filter, such as: avg > 80", ariaLabel: "Filter rows" });
+  search.value = kept.query ?? "";
+  search.oninput = () => {
+    kept.query = search.value;
+    refresh();
+  };
+  const [tbody, caption] = [element("tbody"), element("p", { className: "muted" })];
+  const [tally, problems] = ["muted tally", "muted error"].map((className) => element("p", { className, role: "status" }));
 
   function shown() {
-    const narrowed = rows.filter((row) => !state.runs || state.runs.has(row.runs[0]));
-    return narrowed.filter(rowFilter(search.value, table.columns)).sort(state.order);
+    const filter = rowFilter(search.value, table);
+    problems.replaceChildren(filter.problems.map((problem) => `${problem} The condition is left out.`).join(" "));
+    return rows.filter((row) => (!kept.runs || kept.runs.has(row.runs[0])) && filter.keeps(row)).sort(state.order);
   }
 
   function refresh() {
     const matching = shown();
     tbody.replaceChildren(...matching.slice(0, state.limit).map((row) => rowElement(row, table.numeric, chooseRuns)));
-    tally.replaceChildren(matching.length < rows.length ? `${matching.length} of ${rows.length} rows ` : "");
+    const some = matching.length < rows.length;
+    const all = rows.length > ROWS_WITHOUT_A_BOX ? `${rows.length} rows: scroll for more. ` : "";
+    tally.replaceChildren(some ? `${matching.length} of ${rows.length} rows${matching.length ? " " : ": none matches."}` : all);
     if (matching.length > state.limit) tally.append(button(`Show all ${matching.length}`, () => update({ limit: Infinity })));
+    caption.replaceChildren(`${some ? scopeOf(matching, rows.length) : table.scope} ${table.caption}`);
   }
 
   function update(change) {
@@ -85,22 +88,39 @@ function showTable(table, body, tools, chooseRuns) {
     update({ order: rowOrder(column, direction) });
   }
 
-  const headers = table.columns.map(({ name, setting }, column) =>
-    element("th", { className: table.numeric[column] ? "number" : "", title: setting }, button(name, () => sortBy(column))),
-  );
-  const groups = table.groups.map(([name, colSpan]) => element("th", { colSpan }, name && element("div", {}, name)));
-  const upper = groups.length > 0 && element("tr", { className: "groups" }, groups);
-  const head = element("thead", {}, upper, element("tr", {}, chooseRuns && element("th"), headers));
-  const grid = element("table", { className: table.stacked ? "stacked" : "" }, head, tbody);
-  grid.addEventListener("narrow", (event) => update({ runs: event.detail }));
-  const footer = element("footer", {}, tally, table.notes.map(tableNote));
-  body.append(element("div", { className: "scroll" }, grid), footer);
+  function exported(format) {
+    const [lines, matching] = [table.exports[format], shown()];
+    const at = lines.head.lastIndexOf(lines.scope);
+    const scope = matching.length < rows.length && lines.scope ? scopeOf(matching, rows.length) : lines.scope;
+    const head = lines.head.slice(0, at) + scope + lines.head.slice(at + lines.scope.length);
+    // Without the mark, Excel reads δ as two other letters.
+    return (format === "csv" ? "\ufeff" : "") + head + matching.map((row) => lines.rows[row.place]).join("") + lines.foot;
+  }
 
-  if (chooseRuns || rows.length > 8) tools.append(search);
+  const headers = table.columns.map((it, column) =>
+    element("th", { className: table.numeric[column] ? "number" : "", title: it.key }, button(it.name, () => sortBy(column))),
+  );
+  const groups = table.groups.map(([text, colSpan]) => element("th", { colSpan }, text && element("div", {}, text)));
+  const upper = groups.length > 0 && element("tr", { className: "groups" }, groups);
+  const grid = element("table", { className: table.stacked ? "stacked" : "" }, element("thead", {}, upper, element("tr", {}, headers)), tbody);
+  grid.addEventListener("narrow", (event) => {
+    if (!rows.some((row) => row.runs[0])) return;
+    kept.runs = event.detail;
+    refresh();
+  });
+  grid.addEventListener("print", () => {
+    if (rows.length > state.limit) update({ limit: Infinity });
+    grid.classList.add("tight");
+    grid.style.setProperty("--fit", Math.min(1, SHARED.pageWidth / grid.offsetWidth));
+    grid.classList.remove("tight");
+  });
+  const box = element("div", { className: rows.length > ROWS_WITHOUT_A_BOX ? "scroll long" : "scroll" }, grid);
+  const warnings = table.warnings.map((text) => element("p", { className: "muted warning" }, text));
+  body.append(problems, box, element("footer", {}, tally, warnings, caption, table.remarks.map(tableRemark)));
+
+  if (chooseRuns || rows.length > 8 || kept.query) tools.append(search);
   for (const [format, [label, extension]] of Object.entries(EXPORTS)) {
-    const lines = table.exports[format];
-    const text = () => lines.head + shown().map((row) => lines.rows[row.place]).join("") + lines.foot;
-    tools.append(button(label, () => download(table.title, extension, text())));
+    tools.append(button(label, () => download(`${table.title} ${name}`, extension, exported(format))));
   }
   refresh();
 }

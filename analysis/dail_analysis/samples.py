@@ -1,0 +1,59 @@
+"""The points at which a search or a Sobol' design tried its settings, as a regression takes them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dail_analysis.names import Values, in_order, is_number
+from dail_analysis.regression import STEPS_IN_A_RANGE, Factor, Numbers, Term
+from dail_analysis.sweeps import Sweep
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A swept setting's values, laid out from 0 to 1."""
+
+    choices: Sequence[Any]
+    """For a range, its two ends."""
+    is_range: bool
+    is_log: bool = False
+
+    def places(self, values: Sequence[Any]) -> Numbers:
+        if not self.is_range:
+            return np.linspace(0, 1, len(self.choices))[list(map(self.choices.index, values))]
+        low, high, *taken = (np.log if self.is_log else np.asarray)([*self.choices, *values])
+        return np.asarray((np.array(taken) - low) / (high - low), float)
+
+    def steps(self, count: int = STEPS_IN_A_RANGE) -> list[Any]:
+        """Evenly spaced values."""
+        space = np.geomspace if self.is_log else np.linspace
+        return list(space(self.choices[0], self.choices[1], count).tolist() if self.is_range else self.choices)
+
+    def factor(self, values: Sequence[Any]) -> Factor:
+        return Factor(self.places(values), len(self.steps()), all(map(is_number, self.choices)))
+
+
+def scale_of(sweep: Sweep, setting: str, tried: Sequence[Any]) -> Scale:
+    if isinstance(span := sweep.space.get(setting), dict):
+        return Scale([span["low"], span["high"]], is_range=True, is_log=bool(span.get("log")))
+    return Scale(in_order(tried), is_range=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    sweep: Sweep
+    params: Sequence[Values]
+    values: Numbers
+
+    @cached_property
+    def scales(self) -> dict[str, Scale]:
+        """Of the settings that took more than one value."""
+        tried = {name: [it[name] for it in self.params] for name in self.sweep.swept}
+        return {name: scale_of(self.sweep, name, values) for name, values in tried.items() if len(set(values)) > 1}
+
+    @cached_property
+    def terms(self) -> dict[str, Term]:
+        return {name: Term.of(scale.factor([it[name] for it in self.params])) for name, scale in self.scales.items()}
