@@ -9,10 +9,9 @@ from avalanche.training.storage_policy import ClassBalancedBuffer
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
-from benchmarks.plain import Images
+from benchmarks.plain import Images, architecture_of, new_extractor
 from dail_core.data.images import ImageSet, Integers
 from dail_core.data.stream import open_stream
-from dail_core.heads.linear import LinearHead
 from dail_core.models.architecture import Architecture
 from dail_core.settings import Settings
 
@@ -29,9 +28,9 @@ class Labelled(Dataset[tuple[Tensor, int]]):
 
 
 class Classifier(nn.Module):
-    def __init__(self, architecture: Architecture, classes: int) -> None:
+    def __init__(self, settings: Settings, classes: int) -> None:
         super().__init__()
-        self.extractor = architecture.new_extractor()
+        self.extractor = new_extractor(settings)
         self.head = nn.Linear(self.extractor.width, classes)
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -43,8 +42,8 @@ def run_avalanche(settings: Settings, device: str, loader_workers: int) -> None:
     incoming batch with a full batch of exemplars, which is more work than dail does.
     """
     stream, train = open_stream(settings.data, settings.evaluate), settings.train
-    architecture = Architecture.of(settings, LinearHead)
-    model = Classifier(architecture, len(stream.images.class_names))
+    architecture = architecture_of(settings)
+    model = Classifier(settings, len(stream.images.class_names))
     strategy = Naive(
         model=model,
         optimizer=torch.optim.SGD(model.parameters(), train.lr, train.momentum, weight_decay=train.weight_decay),

@@ -3,8 +3,11 @@ extractor at every step. It is the yardstick for speed, and the reference that t
 """
 
 import copy
+import time
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,19 +17,33 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from dail_core.data.images import Pixels
-from dail_core.heads.mixture import MixtureHead
-from dail_core.memory import select_exemplars
-from dail_core.methods.base import Method
 from dail_core.models.architecture import Architecture
 from dail_core.models.extractor import Extractor
 from dail_core.models.model import Model
-from dail_core.parts import built_in
+from dail_core.optimisation.plan import Optimisation
+from dail_core.registry.loading import part_class
 from dail_core.runs.plan import plan_run
 from dail_core.session import Batch, Session
 from dail_core.settings import Settings
+from dail_core.settings.parts import Role
 from dail_core.stages.backend import Backend
 from dail_core.training.batches import batch_sizes
-from dail_core.training.schedule import learning_rate, passes
+
+
+def part_of(settings: Settings, role: Role) -> Any:
+    return part_class(role, settings.parts[role], settings.declared)
+
+
+def architecture_of(settings: Settings) -> Architecture:
+    augmentation = part_of(settings, "augmentation")
+    names = settings.model.backbone, settings.parts["head"].name
+    return Architecture(*names, settings.data.image_size, [*augmentation.mean], [*augmentation.std])
+
+
+def new_extractor(settings: Settings) -> Extractor:
+    extractor: Extractor = part_of(settings, "backbone")(settings.data.image_size)
+    extractor.wants_signed_features = part_of(settings, "head").compares_directions
+    return extractor
 
 
 class Images(Dataset[tuple[Tensor, int]]):
@@ -55,6 +72,7 @@ class Order:
         if self.session:
             self.session.seed("order", self.epoch)
             places = torch.randperm(len(places)).tolist()
+            self.session.seed("augmentation 0", self.epoch)
         for start, end in pairwise(accumulate(self.sizes, initial=0)):
             yield places[start:end]
 
@@ -64,10 +82,9 @@ class PlainRun:
         plan = plan_run(settings, Backend.detect(device))
         settings, self.stream = plan.settings, plan.stream
         self.settings, self.device, self.loader_workers = settings, torch.device(device), loader_workers
-        self.method_type = built_in("methods", settings.method.name, Method)
-        head_type = MixtureHead if settings.mixture.enabled else self.method_type.head_type
-        self.architecture = Architecture.of(settings, head_type)
-        self.head = self.architecture.new_head().to(self.device)
+        self.method_type, self.architecture = part_of(settings, "method"), architecture_of(settings)
+        self.head = part_of(settings, "head")().to(self.device)
+        self.epoch_seconds: list[float] = []
         self.extractors: list[Extractor] = []
         self.epoch_losses: list[dict[str, float]] = []
 
@@ -86,9 +103,11 @@ class PlainRun:
             classes = old_classes + len(new)
 
             pixels, arrivals[arriving.train] = images.pixels[rows], number
-            self.fit(Session(number, self.settings, classes, old_classes, labels, is_exemplar), pixels)
-            fitted = Session(number, self.settings, classes, classes, labels, is_exemplar)
-            memory = rows[self.consolidate(fitted, pixels, arrivals[rows])]
+            session = Session(
+                number, self.settings, classes, old_classes, labels, is_exemplar, arrivals[rows].to(self.device)
+            )
+            self.fit(session, pixels)
+            memory = rows[self.consolidate(session, pixels)]
             with torch.no_grad():
                 scores = self.head.scores(self.features(self.extractors, self.loader(images.pixels[arriving.holdout])))
             is_right = scores.argmax(dim=1).cpu().numpy() == label_of[images.labels[arriving.holdout]]
@@ -97,10 +116,15 @@ class PlainRun:
 
     def fit(self, session: Session, pixels: Pixels) -> None:
         train, method = self.settings.train, self.method_type(session)
-        old = self.extractors if method.needs_old_extractors else []
+        needs_old = method.keeps_extractors or method.needs_old_features or method.needs_old_summary
+        old = self.extractors if needs_old or self.head.needs_old_features else []
+        statistics = {name: getattr(self.architecture, name) for name in ("mean", "std")}
+        method.images = SimpleNamespace(
+            **{name: torch.tensor(it, device=self.device).view(3, 1, 1) for name, it in statistics.items()}
+        )
         frozen = old if method.keeps_extractors else []
         session.seed("weights")
-        extractor = self.architecture.new_extractor().to(self.device)
+        extractor = new_extractor(self.settings).to(self.device)
         if self.extractors:
             extractor = copy.deepcopy(self.extractors[-1])
         model = Model(extractor, self.head, sum(network.width for network in frozen), torch.float32)
@@ -116,7 +140,9 @@ class PlainRun:
         order = Order(len(pixels), train.batch_size, session)
         loader = self.loader(pixels, self.settings.data.augment, order)
 
-        for order.epoch in range(passes(train)):
+        plan = Optimisation.of(train)
+        for order.epoch in range(plan.epochs):
+            started = time.perf_counter()
             components = self.head.start_epoch(session, order.epoch, features)
             extractor.train()
             sums: dict[str, Tensor] = {}
@@ -127,28 +153,29 @@ class PlainRun:
                     old_features = torch.cat([inputs.new_empty(len(inputs), 0), *(o.features for o in outputs)], dim=1)
                     summary = method.summarise(outputs[-1]) if old and method.needs_old_summary else old_features[:, :0]
                 known = (session.labels[places], session.is_exemplar[places], components[places])
-                batch = Batch(inputs, *known, old_features, summary)
+                batch = Batch(inputs, *known, old_features, summary, old_features[:, :0], places)
                 output = model(inputs, old_features)
                 losses = self.head.losses(output.features, batch) | method.losses(model, output, batch)
                 optimiser.zero_grad()
                 torch.stack(list(losses.values())).sum().backward()
                 if train.clip_norm:
                     nn.utils.clip_grad_norm_(parameters, train.clip_norm)
-                optimiser.param_groups[0]["lr"] = learning_rate(train, order.epoch, step, len(order.sizes))
+                optimiser.param_groups[0]["lr"] = plan.lr * plan.share_of_lr(order.epoch, step, len(order.sizes))
                 optimiser.step()
                 sums = {name: sums.get(name, 0) + loss.detach() * len(places) for name, loss in losses.items()}
             self.epoch_losses.append({name: float(total) / len(pixels) for name, total in sums.items()})
+            self.epoch_seconds.append(time.perf_counter() - started)
         self.head.end_fit()
         self.extractors = [*frozen, extractor.eval()]
 
-    def consolidate(self, session: Session, pixels: Pixels, arrivals: Tensor) -> list[int]:
+    def consolidate(self, session: Session, pixels: Pixels) -> list[int]:
         features = self.features(self.extractors, self.loader(pixels))
         components, _ = self.head.reduce(session, features)
         session.seed("memory")
-        kept = select_exemplars(session, features, components, arrivals)
+        kept = part_of(self.settings, "memory")().select(session, features, components).to(self.device)
         session.seed("balance")
-        self.head.balance(session, features[kept], session.labels[kept])
-        self.method_type(session).finish(self.head, features, kept.to(self.device))
+        self.head.balance(session, features, kept)
+        self.method_type(session).finish(self.head, features, kept)
         return kept.tolist()
 
     def loader(

@@ -17,9 +17,8 @@ from PIL import Image
 import dail
 from dail_core.config import resolve
 from dail_core.heads.mixture import MixtureHead
-from dail_core.memory import select_exemplars
+from dail_core.memory.herding_by_session import HerdingBySession
 from dail_core.session import Session
-from dail_core.settings.method import BUILT_IN_METHODS
 
 Jobs = Iterator[tuple[str, Callable[[], object]]]
 
@@ -35,13 +34,13 @@ def head_jobs(scale: int) -> Jobs:
     classes = -(-345 * scale // 10)
     labels = torch.arange(classes).repeat(100)
     settings = resolve({"mixture.m": COMPONENTS, "mixture.delta": 1.4, "memory.size": 20 * classes})
-    session, head = Session(1, settings, classes, 0, labels, labels < 0), MixtureHead()
+    session, head = Session(1, settings, classes, 0, labels, labels < 0, torch.ones_like(labels)), MixtureHead()
     features = torch.randn(len(labels), WIDTH)
     head.grow(session, WIDTH)
-    yield "E-step", lambda: head.nearest_components(features, labels)
+    yield "E-step", lambda: head.nearest(features, labels, head.alive[labels])
     yield "reduction", lambda: head.reduce(session, features)
-    components = head.nearest_components(features, labels)
-    yield "herding", lambda: select_exemplars(session, features, components, torch.ones_like(labels))
+    components = head.nearest(features, labels, head.alive[labels])
+    yield "herding", lambda: HerdingBySession().select(session, features, components)
 
 
 def image_jobs(scale: int) -> Jobs:
@@ -56,7 +55,7 @@ def image_jobs(scale: int) -> Jobs:
     shared = {"data.source": source, "train.epochs": 2, "memory.size": 20 * scale}
     run = functools.partial(dail.run, "digits", device="cpu", quiet=True)
     run(shared | {"seed": 0, "train.epochs": 1})  # pays for the imports
-    for name in BUILT_IN_METHODS:
+    for name in ("replay", "ucir", "podnet", "geodl", "der", "meta_dr"):
         yield f"`dail.run`, {name}", functools.partial(run, shared | {"method.name": name, "mixture.enabled": False})
     yield "`dail.run`, der with the mixture", lambda: run(shared)
     yield "`dail.run`, the same again from the store", lambda: run(shared)

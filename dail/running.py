@@ -7,15 +7,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dail.progress import Watch
+from dail.commands.text import printable
+from dail_cluster import DEFAULT_WAIT
 from dail_cluster.runner import RayRunner
 from dail_core.code import check_unchanged
 from dail_core.config import anchor_paths, load_layer, resolve
 from dail_core.errors import BadInput
 from dail_core.metrics import accuracies
-from dail_core.progress import Advance
+from dail_core.progress import Advance, Watch
 from dail_core.runs.continuation import plan_continuation
 from dail_core.runs.plan import RunPlan, plan_run
+from dail_core.runs.record import want_models
 from dail_core.runs.walk import Compute, RunResult, compute_here, walk_to_end
 from dail_core.stages.backend import Backend, DeviceChoice
 from dail_core.store.files import Files, Location
@@ -36,9 +38,11 @@ def run(
     *,
     store: Location = "results",
     address: str | None = None,
+    wait: float = DEFAULT_WAIT,
     device: DeviceChoice = "auto",
     threads: int | None = None,
     quiet: bool = False,
+    retrain_missing: bool = False,
 ) -> RunResult:
     """Trains a preset or a run file, with `settings` such as `{"mixture.delta": 0.6}` on top.
 
@@ -49,7 +53,7 @@ def run(
     _check_threads(threads)
     check_unchanged()
     trains_here = not address and chosen.train.workers == 1
-    with RayRunner(address, device, threads, 1, None) as runner, contextlib.ExitStack() as workers:
+    with RayRunner(address, device, threads, 1, None, wait) as runner, contextlib.ExitStack() as workers:
         plan = plan_run(chosen, Backend.detect(device) if trains_here else runner.backend)
         files = Files(store, create=True)
 
@@ -58,9 +62,9 @@ def run(
                 return compute_here(files, threads, advance)
             from dail_cluster.remote import remote_compute
 
-            return workers.enter_context(remote_compute(plan, files, threads, advance))
+            return workers.enter_context(remote_compute(plan, files, threads, advance, wait))
 
-        return _watched(plan, files, compute, quiet)
+        return _watched(plan, files, compute, quiet, retrain_missing)
 
 
 def continue_run(
@@ -72,12 +76,14 @@ def continue_run(
     device: DeviceChoice = "auto",
     threads: int | None = None,
     quiet: bool = False,
+    retrain_missing: bool = False,
 ) -> ContinuedResult:
     """Trains the images in `source` as a finished run's next session. The result is a new run; the old one stays."""
     _check_threads(threads)
     results, given = Results(store), anchor_paths({**(settings or {}), "data.source": Path(source)}, Path())
     plan = plan_continuation(results, run_id, given, Backend.detect(device))
-    result = _watched(plan, results.files, lambda advance: compute_here(results.files, threads, advance), quiet)
+    files = Files(store)
+    result = _watched(plan, files, lambda advance: compute_here(files, threads, advance), quiet, retrain_missing)
 
     cells = Results(store).table("cells", [result.run_id]).to_pylist()
     tested: dict[str, list[dict[str, Any]]] = {cell["domain"]: [] for cell in cells}
@@ -94,16 +100,20 @@ def _check_threads(threads: int | None) -> None:
         raise BadInput(f"threads = {threads!r}: give a whole number, 1 or more.")
 
 
-def _watched(plan: RunPlan, files: Files, compute: Callable[[Advance], Compute], quiet: bool) -> RunResult:
+def _watched(
+    plan: RunPlan, files: Files, compute: Callable[[Advance], Compute], quiet: bool, retrain_missing: bool
+) -> RunResult:
+    if retrain_missing:
+        want_models(files, [plan.id])
     work, first, last = plan.images_to_train(), plan.numbers[0], plan.numbers[-1]
     with Watch(sum(work), f"session {first}/{last}", quiet=quiet) as watch:
+        for note in plan.notes:
+            watch.say(printable(note))
 
         def show(result: RunResult) -> None:
             done = len(result.accuracy)
             if done >= first:
-                watch.console.print(
-                    f"session {done}/{last}: {result.accuracy[-1]:.2f}% {plan.settings.evaluate} accuracy"
-                )
+                watch.say(f"session {done}/{last}: {result.accuracy[-1]:.2f}% {plan.settings.evaluate} accuracy")
                 watch.label = f"session {min(done + 1, last)}/{last}"
                 watch.reach(sum(work[: done - first + 1]))
 

@@ -2,7 +2,9 @@
 
 import ast
 import functools
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from dail_core.errors import DailError
 from dail_core.hashing import digest
@@ -12,26 +14,37 @@ _ROOT = Path(__file__).parent.parent
 # The time of change and the digest of each file, as this process first read it.
 _read: dict[Path, tuple[int, str]] = {}
 
-# Settings enter a key by value and data by content; the others only move bytes.
-_NOT_FOLLOWED = tuple(
-    f"dail_core.{name}"
-    for name in ("settings", "config", "data", "store", "stages", "runs", "code", "errors", "progress")
-)
+# Settings enter a key by value, data by content and parts by their own code. The others change no result.
+_NOT_FOLLOWED = {"settings", "config", "registry", "data", "store", "stages", "code", "errors", "progress"}
+_NOT_FOLLOWED |= {"machine_cache", "outputs"}
+_SAYS_NOTHING = {"annotation", "returns", "type_comment", "type_params", "kind", "ctx", "msg"}
+
+
+def code_digest(modules: Iterable[str]) -> str:
+    """Covers the modules and what they import from dail_core, whatever the files are called."""
+    return _closure_digest(frozenset(modules))
 
 
 @functools.cache
-def code_digest(module: str) -> str:
-    """Covers a module and what it imports from dail_core, without comments, docstrings or layout."""
-    own_package = module.rpartition(".")[0]
+def _closure_digest(modules: frozenset[str]) -> str:
     found: dict[str, str] = {}
-    waiting = [module]
+    waiting = list(modules)
     while waiting:
         name = waiting.pop()
-        followed = name.startswith(own_package) or not name.startswith(_NOT_FOLLOWED)
-        if followed and name != "dail_core" and name not in found and (parsed := _parse_module(name)):
-            found[name], imports = parsed
-            waiting += imports
-    return digest(found)
+        if name not in found and not _NOT_FOLLOWED.intersection(name.split(".")[1:2]) and (tree := parsed(name)):
+            found[name] = _read[_path_of(name)][1]
+            waiting += imported_by(tree)
+    return digest(sorted(found.values()))
+
+
+@functools.cache
+def parsed(module: str) -> ast.Module | None:
+    """None if there is no such file, as for a package or a name inside a module."""
+    if not (path := _path_of(module)).is_file():
+        return None
+    changed, tree = path.stat().st_mtime_ns, ast.parse(path.read_bytes())
+    _read[path] = changed, source_digest(tree)
+    return tree
 
 
 def check_unchanged() -> None:
@@ -51,23 +64,32 @@ def imported_by(tree: ast.Module) -> list[str]:
     ]
 
 
-def source_digest(tree: ast.Module) -> str:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = [line for line in node.body if not _is_docstring(line)]
-    return digest(ast.unparse(tree))
+def source_digest(tree: ast.AST) -> str:
+    """Without comments, docstrings, layout, type annotations and error messages, and the same in every Python."""
+    return digest(_essence(tree))
 
 
-@functools.cache
-def _parse_module(name: str) -> tuple[str, list[str]] | None:
-    stem = _ROOT.joinpath(*name.split("."))
-    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-    if not path.is_file():
-        return None
-    changed, tree = path.stat().st_mtime_ns, ast.parse(path.read_bytes())
-    _read[path] = changed, source_digest(tree)
-    return _read[path][1], imported_by(tree)
+def _essence(node: Any) -> Any:
+    match node:
+        case list():
+            return [_essence(item) for item in node if not _is_docstring(item)]
+        case ast.Raise(exc=ast.Call(func=error)):
+            return ["Raise", _essence(error)]
+        case ast.ImportFrom(module=str(module)) if module.startswith("dail_core"):
+            return _essence(node.names)
+        case ast.Constant():
+            return ascii(node.value)
+        case ast.JoinedStr():  # Pythons differ in the empty pieces that they make
+            return ["JoinedStr", *(_essence(it) for it in node.values if getattr(it, "value", None) != "")]
+        case ast.AST():
+            fields = ((name, value) for name, value in ast.iter_fields(node) if name not in _SAYS_NOTHING)
+            return [type(node).__name__, {name: _essence(value) for name, value in fields if value not in (None, [])}]
+    return node
 
 
-def _is_docstring(line: ast.stmt) -> bool:
+def _path_of(module: str) -> Path:
+    return _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+
+
+def _is_docstring(line: object) -> bool:
     return isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant)

@@ -1,8 +1,9 @@
 """What heads and methods are told about a session. Domain labels are not part of it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -20,10 +21,19 @@ class Session:
     classes: int
     """How many have been seen, this session's included. Labels are given in order of arrival."""
     old_classes: int
-    """How many had been seen when the stage began: when fitting, labels from here on are new."""
+    """How many had been seen before this session. Labels from here on are new."""
     labels: Tensor
     """Of the incoming images, then of the memory's."""
     is_exemplar: Tensor
+    arrivals: Tensor
+    """For each image, the session that brought it."""
+    widths: tuple[int, ...] = ()
+    """When consolidating: of each network's features, which lie side by side."""
+    unchanged_width: int = 0
+    """When consolidating: how many leading features this session has left as they were."""
+    carried: dict[str, Tensor] = field(default_factory=dict)
+    per_image: dict[str, Tensor] = field(default_factory=dict)
+    """These two are what the method left in the last stage."""
 
     @cached_property
     def is_incoming(self) -> Tensor:
@@ -59,3 +69,20 @@ class Batch(NamedTuple):
     """From the model as the last session left it. Under DER these are the frozen extractors' features."""
     old_summary: Tensor
     """The method's `summarise` of that model's output."""
+    old_logits: Tensor
+    """That model's, for the classes that it knew."""
+    places: Tensor
+    """Of the images among the session's, as in `Session.labels`."""
+
+
+class Images(Protocol):
+    """The session's images, for a method that draws batches of its own."""
+
+    mean: Tensor
+    std: Tensor
+    """What inputs have been normalised by."""
+
+    def batch(self, places: Tensor, *, augmented: bool = True) -> Batch: ...
+
+    def incoming(self, size: int) -> Iterator[Batch]:
+        """One pass over the incoming images, in order and without augmentation."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dail_core.config import PRESETS, resolve
+from dail_core.registry.built_in import built_in
 from dail_core.settings import Flat
 from tune_spaces.space import Range, Row, Space
 
@@ -59,7 +60,7 @@ def table1(base: Flat | None, flags: Flat) -> Space:
         for preset in presets
         for settings in [resolve(preset, flags)]
         for label, (method, ours) in TABLE_1.items()
-        if method != "meta_dr" or not settings.model.frozen  # it transforms images
+        if not (settings.model.frozen and built_in("method")[method].needs_images)
     )
     return Space("table1", "rows", {}, {"data.split": SPLITS}, rows)
 
@@ -140,6 +141,14 @@ def search(base: Flat | None, flags: Flat) -> Space:
     return Space("search", "search", base, axes)
 
 
+def sobol(base: Flat | None, flags: Flat) -> Space:
+    """All six of the paper's settings at once, for their main effects and interactions."""
+    space = search(base, flags)
+    sizes = _memory_sizes(space.base | flags)
+    axes = {**space.axes, "memory.size": Range(low=sizes[0], high=sizes[-1])}
+    return Space("sobol", "sobol", space.base, axes, trials=128)
+
+
 def _or_icifar20(base: Flat | None) -> Flat:
     return dict(PRESETS["icifar20"]) if base is None else base
 
@@ -150,5 +159,5 @@ def _memory_sizes(base: Flat) -> list[int]:
 
 
 BUILT_IN: dict[str, Callable[[Flat | None, Flat], Space]] = {
-    build.__name__: build for build in (table1, table2, table3, table4, beyond, full_size, sensitivity, search)
+    build.__name__: build for build in (table1, table2, table3, table4, beyond, full_size, sensitivity, search, sobol)
 }

@@ -8,7 +8,7 @@ from typing import get_args
 from dail_core.hashing import digest
 from dail_core.runs.plan import RunPlan
 from dail_core.settings import StageKind
-from dail_core.store.files import Files
+from dail_core.store.files import ReadOnlyFiles
 from dail_core.store.stages import Manifest, find_stage
 
 
@@ -28,12 +28,15 @@ class Forecast:
     """Each run's stages, as `cached` in the store, `shared` with an earlier run, or `new`."""
     missing: list[Missing] = field(default_factory=list)
 
+    def __add__(self, other: "Forecast") -> "Forecast":
+        return Forecast(self.counts + other.counts, self.missing + other.missing)
+
     @property
     def images(self) -> int:
         return sum(stage.images for stage in self.missing)
 
 
-def forecast(runs: Iterable[RunPlan], files: Files | None, *, may_share: bool = True) -> Forecast:
+def forecast(runs: Iterable[RunPlan], files: ReadOnlyFiles | None, *, may_share: bool = True) -> Forecast:
     """Without `may_share`, the runs stand in for others that are not known yet, so that each counts in full."""
     outlook = Forecast()
     known: dict[str, Manifest | None] = {}

@@ -1,14 +1,13 @@
 """Flags that several commands share: one for each setting, and the choice of hardware."""
 
 import argparse
-import json
 from collections.abc import Sequence
 from typing import Any
 
 from dail_core.config import parse_flag
+from dail_core.config.help import setting_help
 from dail_core.errors import BadInput
 from dail_core.settings import Flat
-from dail_core.settings.run import FIELDS
 
 
 class _Collect(argparse.Action):
@@ -20,14 +19,9 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
     """The command then finds the settings that were given, typed and under dotted names, in `options.settings`."""
     parser.set_defaults(settings={})
     group = parser.add_argument_group("settings", "A flag overrides the file, which overrides its preset.")
-    for name, field in FIELDS.items():
-        default = "" if field.default is None else f" [{json.dumps(field.default)}]"
+    for name, text in setting_help().items():
         group.add_argument(
-            f"--{name}",
-            action=_Collect,
-            default=argparse.SUPPRESS,
-            metavar="VALUE",
-            help=f"{field.description}{default}".replace("%", "%%"),
+            f"--{name}", action=_Collect, default=argparse.SUPPRESS, metavar="VALUE", help=text.replace("%", "%%")
         )
 
 

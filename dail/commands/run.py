@@ -4,7 +4,8 @@ import argparse
 from typing import TYPE_CHECKING
 
 from dail.commands import Outcome
-from dail.commands.flags import add_hardware_flags, add_setting_flags
+from dail.commands.flags import add_hardware_flags, add_retrain_flag, add_setting_flags
+from dail.commands.sweep import add_wait_flag
 from dail_core.config import PRESETS
 from dail_core.errors import BadInput
 
@@ -21,6 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--after", metavar="RUN", help="train new images as this finished run's next session")
     parser.add_argument("--address", help="train on this Ray cluster; `auto` is the one that this machine is part of")
     add_hardware_flags(parser)
+    add_wait_flag(parser)
+    add_retrain_flag(parser)
     add_setting_flags(parser)
 
 
@@ -28,8 +31,9 @@ def execute(options: argparse.Namespace) -> Outcome:
     from dail.running import continue_run, run
 
     common = {"store": options.store, "device": options.device, "threads": options.threads}
+    common["retrain_missing"] = options.retrain_missing
     if options.after is None:
-        result = run(options.base, options.settings, address=options.address, **common)
+        result = run(options.base, options.settings, address=options.address, wait=options.wait, **common)
         return _outcome(result, f"average {result.average_accuracy:.2f}%, final {result.final_accuracy:.2f}%")
     if options.address or "data.source" in options.settings:
         raise BadInput("--after takes neither --address nor --data.source. Use `dail run FOLDER --after RUN`.")

@@ -6,6 +6,7 @@ _CLASS_INCREMENTAL_CIFAR: Flat = {
     "data.source": "cifar100",
     "data.class_column": "fine_label",
     "data.split": "NC",
+    "data.class_order": "numpy",
     "data.image_size": 32,
     "data.augment": "cifar",
     "mixture.enabled": False,

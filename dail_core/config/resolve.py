@@ -10,14 +10,15 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from dail_core.config.own_parts import with_own_parts
-from dail_core.config.pretrained import for_pretrained
+from dail_core.config.defaults import derive
+from dail_core.config.effects import check_combination, with_effects
+from dail_core.config.parts import NAMED_BY, choose_parts, chosen_part, declared_values, is_option
 from dail_core.errors import BadInput
-from dail_core.settings.run import FIELDS, Flat, Settings, flatten, is_option, marks
+from dail_core.registry.built_in import built_in_settings
+from dail_core.settings.parts import Part
+from dail_core.settings.run import FIELDS, Flat, Settings, flatten, marks
 from dail_core.settings.section import MayBePath
-from dail_core.settings.values import FlagText, explain, from_text, plain
-
-__all__ = ["anchor_paths", "check_name", "flatten", "parse_flag", "resolve"]
+from dail_core.settings.values import FlagText, brief, explain, from_text, plain
 
 
 def resolve(*layers: Mapping[str, Any]) -> Settings:
@@ -27,42 +28,70 @@ def resolve(*layers: Mapping[str, Any]) -> Settings:
         given |= flatten(layer)
     for name, value in given.items():
         check_name(name, value)
-    given = _dependent_defaults(given) | given
-    settings = _validate(given)
-    if settings.model.is_pretrained:
-        settings = _validate(for_pretrained(settings, given))
-    _check_combination(settings)
-    return settings
+    for role, name in NAMED_BY.items():
+        if isinstance(given.get(name), type) and (found := chosen_part(role, given)):
+            given[name] = found.part if found.part.own_code else found.part.name
+
+    defaults, fixed = derive(given, _validate(given))
+    values = defaults | given | fixed
+    settings, parts = _validate(values), choose_parts(values)
+    flat, declared = settings.flat(), declared_values(parts, values)
+    borrowed = {
+        it.setting: flat[it.setting] for found in parts.values() for it in found.part.slots if it.setting in flat
+    }
+    settings = settings.model_copy(
+        update={
+            "parts": {role: found.part for role, found in parts.items()},
+            "declared": declared | borrowed,
+            "given": {name: it if isinstance(it, Part) else (flat | declared)[name] for name, it in given.items()},
+            "traits": _traits(parts["method"].constants),
+        }
+    )
+    check_combination(settings, parts)
+    if settings.parts["backbone"].own_code:
+        from dail_core.config.backbone_trial import try_out
+
+        try_out(settings.parts["backbone"], json.dumps(declared), settings.data.image_size)
+    return with_effects(settings, parts)
 
 
-def _validate(given: Flat) -> Settings:
-    options = {name: value for name, value in given.items() if is_option(name)}
-    nested = _nest({name: value for name, value in given.items() if name not in options})
+def _traits(method: Any) -> Flat:
+    """A subclass does not go by its parent's title."""
+    return {
+        "title": vars(method).get("title"),
+        "table_bound": method.table_bound,
+        "trains_network": method.trains_network,
+    }
+
+
+def _validate(values: Flat) -> Settings:
+    known = {name: it.name if isinstance(it, Part) else it for name, it in values.items() if name in FIELDS}
     try:
         # Through JSON, strict checking still takes a list for a tuple.
-        return with_own_parts(Settings.model_validate_json(json.dumps(nested, default=plain)), options)
+        return Settings.model_validate_json(json.dumps(_nest(known), default=plain))
     except ValidationError as error:
         raise BadInput("\n".join(dict.fromkeys(map(_explain, error.errors())))) from None
 
 
 def check_name(name: str, value: object) -> None:
-    if name in FIELDS or is_option(name):
+    if name in FIELDS or is_option(name) or name in built_in_settings():
         return
-    siblings = [known for known in FIELDS if known.startswith(f"{name.partition('.')[0]}.")]
-    same_ending = [known for known in FIELDS if known.rpartition(".")[2] == name.rpartition(".")[2]]
-    if close := same_ending or difflib.get_close_matches(name, FIELDS, n=1, cutoff=0.75):
+    names = [*FIELDS, *built_in_settings()]
+    siblings = [known for known in names if known.startswith(f"{name.partition('.')[0]}.")]
+    same_ending = [known for known in names if known.rpartition(".")[2] == name.rpartition(".")[2]]
+    if close := same_ending or difflib.get_close_matches(name, names, n=1, cutoff=0.75):
         remedy = f"Did you mean {close[0]}?"
     else:
         remedy = f"Choose from {', '.join(siblings)}." if siblings else "`dail run --help` lists the settings."
     if name.startswith(("method.", "model.")):
         remedy += f" A class of your own has its settings under {name.partition('.')[0]}.options."
-    raise BadInput(f"{name} = {value!r}: there is no such setting. {remedy}")
+    raise BadInput(f"{name} = {brief(value)}: there is no such setting. {remedy}")
 
 
 def parse_flag(name: str, text: str) -> Any:
     """A command-line value in its setting's type. Text that does not fit is left for `resolve` to refuse."""
     check_name(name, text)
-    return FlagText(text) if is_option(name) else from_text(FIELDS[name].annotation, text)
+    return from_text(FIELDS[name].annotation, text) if name in FIELDS else FlagText(text)
 
 
 def anchor_paths(layer: Mapping[str, Any], folder: Path) -> Flat:
@@ -70,33 +99,12 @@ def anchor_paths(layer: Mapping[str, Any], folder: Path) -> Flat:
     anchored = flatten(layer)
     for name, value in anchored.items():
         if name in FIELDS and isinstance(value, str | os.PathLike) and value:
-            is_path = isinstance(value, os.PathLike) or any(mark.is_path(value) for mark in marks(name, MayBePath))
+            is_path = isinstance(value, os.PathLike) or any(
+                mark.is_path(value) for mark in marks(FIELDS[name], MayBePath)
+            )
             if is_path:
                 anchored[name] = os.path.normpath(folder.absolute() / Path(value).expanduser())
     return anchored
-
-
-def _dependent_defaults(given: Flat) -> Flat:
-    balance = given.get("memory.balance", "class" if given.get("mixture.enabled") is False else "component")
-    return {
-        "memory.balance": balance,
-        "memory.selection": "herding_by_session" if balance == "component" else "herding",
-        "mixture.assign_in_step": given.get("train.recipe") == "fast",
-    }
-
-
-def _check_combination(settings: Settings) -> None:
-    if settings.memory.balance == "component" and not settings.mixture.enabled:
-        raise BadInput(
-            "memory.balance = 'component' needs the mixture, but mixture.enabled = false. "
-            "Leave memory.balance unset, or use 'class' or 'session'."
-        )
-    train = settings.train
-    if train.batch_size < 2 * train.workers:
-        raise BadInput(
-            f"train.batch_size = {train.batch_size} leaves each of train.workers = {train.workers} fewer than two "
-            f"images. Use a batch of at least {2 * train.workers}."
-        )
 
 
 def _nest(flat: Flat) -> dict[str, Any]:

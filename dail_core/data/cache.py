@@ -13,7 +13,7 @@ from dail_core.data.decoded import FILES, Decoded, open_decoded, write_decoded
 from dail_core.data.listing import Listing
 from dail_core.data.paths import stamp
 from dail_core.errors import DailError
-from dail_core.machine_cache import cache_folder as cache_folder
+from dail_core.machine_cache import cache_folder
 from dail_core.settings.data import DataSettings
 
 _CHECKSUMS = "checksums.json"

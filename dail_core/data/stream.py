@@ -74,8 +74,7 @@ def plan_stream(
     split = _choose_split(train, sides.arrivals, settings, listed)
     sessions = _sessions(split, train, sides, evaluate)
     if not continuing:
-        if settings.sessions != 1:
-            check_classes(sides.images, sessions[-1].holdout, evaluate)
+        check_classes(sides.images, sessions[-1].holdout, evaluate)
         notes += tuple(notes_on_split(train, {pair for pairs in split for pair in pairs}, len(sessions)))
     return Stream(sides.images, sessions, notes)
 

@@ -4,14 +4,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dail_core.heads.base import Head
+from dail_core.heads.base import Features, Head
 from dail_core.heads.vmf import cosines
-from dail_core.session import Batch, Session
+from dail_core.session import Session
 
 
 class CosineHead(Head):
     """Weights are (classes, proxies, width). Those of classes that a session does not bring stay as they are."""
 
+    title = "cosine"
+    compares_directions = True
     proxies = 1
 
     def __init__(self) -> None:
@@ -32,21 +34,21 @@ class CosineHead(Head):
         self._held = ~session.is_incoming[:, None, None], self.weight.clone()
 
     @torch.no_grad()
-    def imprint(self, session: Session, features: Tensor) -> None:
+    def begin_new_classes(self, session: Session, features: Features) -> None:
         """Points each new class's weights at its images, at the mean length of the old weights."""
-        length = self.weight[: session.old_classes].norm(dim=2).mean()
+        length, units = self.weight[: session.old_classes].norm(dim=2).mean(), F.normalize(features(), dim=1)
         for label in range(session.old_classes, session.classes):
-            centres = self._centres(F.normalize(features[session.labels == label], dim=1))
+            centres = self._centres(units[session.labels == label])
             self.weight[label] = length * F.normalize(centres, dim=1)
 
     def scores(self, features: Tensor) -> Tensor:
         return self._cosines(features).squeeze(2)
 
-    def classification_loss(self, features: Tensor, labels: Tensor) -> Tensor:
-        return F.cross_entropy(self.scale * self.scores(features), labels)
+    def logits(self, features: Tensor) -> Tensor:
+        return self.scale * self.scores(features)
 
-    def losses(self, features: Tensor, batch: Batch) -> dict[str, Tensor]:
-        return {"classification": self.classification_loss(features, batch.labels)}
+    def class_weights(self) -> nn.Parameter:
+        return self.weight
 
     @torch.no_grad()
     def end_fit(self) -> None:
@@ -57,7 +59,8 @@ class CosineHead(Head):
         return units.mean(dim=0, keepdim=True)
 
     def _cosines(self, features: Tensor) -> Tensor:
-        return cosines(features, F.normalize(self._weight_in_use(), dim=2))
+        unit_weights = F.normalize(self._weight_in_use(), dim=2).flatten(0, 1)
+        return cosines(features, unit_weights).view(-1, *self.weight.shape[:2])
 
     def _weight_in_use(self) -> Tensor:
         # Zeroing the gradient would not do: weight decay would still shrink the held rows.

@@ -1,37 +1,38 @@
 """A stored model as one module, from pixels to scores."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from dail_core.inference.checks import own_backbone, stored_state
+from dail_core.augmentations.base import as_floats
+from dail_core.inference.checks import model_parts, stored_state
 from dail_core.models.architecture import Architecture
-from dail_core.settings.pluggable import Plugin
-from dail_core.store.files import Files
 from dail_core.store.reader import Results
 from dail_core.store.state import State
-from dail_core.training.augment import as_floats
+from dail_core.training.networks import Networks
 from dail_core.training.pretrained import pretrained_network
-from dail_core.training.weights import load_module
+
+OwnCode = str | os.PathLike[str] | type
+"""A file with parts of the user's own, or such a class."""
 
 
 class Classifier(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, files: Files, state: State, plugin: Plugin | None) -> None:
+    def __init__(self, networks: Networks, state: State) -> None:
         super().__init__()
         self.classes = state.classes
-        self.architecture = architecture = Architecture(**state.architecture)
+        self.architecture = architecture = networks.architecture
         self.register_buffer("mean", torch.tensor(architecture.mean).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(architecture.std).view(3, 1, 1))
-        self.frozen = pretrained_network(files, architecture) if architecture.top else None
-        self.extractors = nn.ModuleList(
-            load_module(files, blob, architecture.new_extractor(plugin)) for blob in state.extractors
-        )
-        self.head = load_module(files, state.head, architecture.new_head())
+        self.frozen = pretrained_network(networks.files, architecture) if architecture.top else None
+        self.extractors = nn.ModuleList(map(networks.extractor, networks.side_by_side(state.extractors)))
+        self.head = networks.head(state.read_out, "read_out") if state.read_out else networks.head(state.head)
+        self.has_components = self.head.has_components
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """From bytes as (images, size, size, 3): each class's score, and the best class's nearest component."""
@@ -43,8 +44,12 @@ class Classifier(nn.Module):
         return scores, self.head.nearest_components(features, scores.argmax(dim=1))
 
 
-def load_classifier(results: Results, run_id: str, model_file: str | os.PathLike[str] | None) -> Classifier:
+def load_classifier(results: Results, run_id: str, model_file: OwnCode | Iterable[OwnCode] | None) -> Classifier:
     state = stored_state(results, run_id)
-    plugin = own_backbone(results.files, state, str(Path(model_file).expanduser().absolute()) if model_file else None)
+    given = [model_file] if isinstance(model_file, str | os.PathLike | type) else model_file or ()
+    named = [it if isinstance(it, type) else str(Path(it).expanduser().absolute()) for it in given]
+    architecture = Architecture.from_stored(state.architecture)
+    parts = model_parts(results.files, architecture, named)
+    networks = Networks(results.files, architecture, parts, results.run(run_id), torch.device("cpu"))
     with torch.random.fork_rng([]):
-        return Classifier(results.files, state, plugin).eval().requires_grad_(False)
+        return Classifier(networks, state).eval().requires_grad_(False)

@@ -25,6 +25,8 @@ def write_program(classifier: Classifier, run_id: str, path: Path) -> None:
     architecture = classifier.architecture
     example = torch.zeros(2, architecture.image_size, architecture.image_size, 3, dtype=torch.uint8)
     batch = torch.export.Dim("images", min=1, max=LARGEST_BATCH)
+    # The file's format wants each weight in one plain piece.
+    classifier.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     try:
         program = torch.export.export(classifier, (example,), dynamic_shapes=({0: batch},))
     except Exception as error:  # whatever a backbone's code raises while it is traced
@@ -36,7 +38,7 @@ def write_program(classifier: Classifier, run_id: str, path: Path) -> None:
         "resize": architecture.resize,
         "mean": architecture.mean,
         "std": architecture.std,
-        "mixture": architecture.has_mixture,
+        "mixture": classifier.has_components,
     }
     # torch would store the example as a pickle, and the source lines and paths behind each operation.
     program.example_inputs = None

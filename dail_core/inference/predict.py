@@ -12,11 +12,10 @@ import torch
 from dail_core.data.decode import Picture, decode_all, unreadable_error
 from dail_core.data.listing import Entry, Listing
 from dail_core.data.paths import files_below, is_image
+from dail_core.devices import PROFILES
 from dail_core.errors import BadInput
 from dail_core.inference.classifier import Classifier
 from dail_core.progress import Watch
-
-_IMAGES_AT_ONCE = {"cpu": 16, "cuda": 128}
 
 
 class Prediction(NamedTuple):
@@ -46,18 +45,19 @@ def image_files(places: Iterable[str | os.PathLike[str]]) -> list[Path]:
 def classify(classifier: Classifier, paths: list[Path], device: str) -> list[Prediction]:
     architecture, classifier = classifier.architecture, classifier.to(device)
     listing = Listing([Entry(str(path), "") for path in paths], paths)
-    decoded = zip(paths, decode_all(listing, architecture.image_size, architecture.resize), strict=True)
+    pixel_range = (architecture.pixel_range[0], architecture.pixel_range[1]) if architecture.pixel_range else None
+    decoded = zip(paths, decode_all(listing, architecture.image_size, architecture.resize, pixel_range), strict=True)
     predictions: list[Prediction] = []
     unreadable: list[str] = []
     with Watch(len(paths), "predicting") as watch:
-        while batch := list(islice(decoded, _IMAGES_AT_ONCE[device])):
+        while batch := list(islice(decoded, PROFILES[device].decoded_images // 4)):
             unreadable += (str(image) for _, image in batch if isinstance(image, BadInput))
             if not unreadable:
                 pixels = np.stack([image.pixels for _, image in batch if isinstance(image, Picture)])
                 scores, components = classifier(torch.from_numpy(pixels).to(device))
                 best = (values.tolist() for values in (*scores.max(dim=1), components))
                 predictions += (
-                    Prediction(str(path), classifier.classes[label], part if architecture.has_mixture else None, score)
+                    Prediction(str(path), classifier.classes[label], part if classifier.has_components else None, score)
                     for (path, _), score, label, part in zip(batch, *best, strict=True)
                 )
             watch.advance(len(batch))

@@ -1,24 +1,31 @@
 """GeoDL (Simon, Koniusz and Harandi, 2021): distillation along the geodesic between two feature subspaces."""
 
 import math
+from typing import Annotated
 
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from dail_core.methods.distilling import Distilling, cosine_drift, feature_maps
+from dail_core.methods.distilling import FeatureDistilling, cosine_drift, feature_maps
 from dail_core.models.extractor import Output
 from dail_core.models.model import Model
 from dail_core.session import Batch
+from dail_core.settings.section import LATER_FIT
 
 POOLED_SIDE = 2
 _TINY = 1e-12
 
 
-class Geodl(Distilling):
+class Geodl(FeatureDistilling):
     """Not replayable: on a GPU, torch's decompositions wait for the device."""
 
+    title = "GeoDL"
     needs_old_summary = True
+
+    geodesic_weight: Annotated[float, Field(ge=0), LATER_FIT] = 6.0
+    """λ_base, which is multiplied by √(old classes / incoming classes). 10 on ImageNet."""
 
     def summarise(self, output: Output) -> Tensor:
         last = feature_maps(output)[-1].float()
@@ -32,7 +39,7 @@ class Geodl(Distilling):
             return {"geodesic": new.new_zeros(())}
         root = kernel_root(*principal_bases(torch.stack([old, new.detach()]), rank)).to(new)
         drift = self.distilled(cosine_drift(new @ root, old @ root), batch, self.session.old_classes)
-        return {"geodesic": self.session.settings.method.geodesic_weight * drift}
+        return {"geodesic": self.geodesic_weight * drift}
 
 
 def principal_bases(vectors: Tensor, rank: int) -> Tensor:

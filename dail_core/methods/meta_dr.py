@@ -1,34 +1,44 @@
 """Meta-DR (Volpi, Larlus and Rogez, 2021): learn weights that survive a step on a randomised domain."""
 
+from typing import Annotated, Literal
+
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from dail_core.heads.base import Features
 from dail_core.methods.base import Method
 from dail_core.methods.transforms import SETS, random_domain
-from dail_core.models.architecture import Architecture
 from dail_core.models.extractor import Output
 from dail_core.models.model import Model
 from dail_core.session import Batch
+from dail_core.settings.section import FIT
 
 
 class MetaDr(Method):
+    title = "Meta-DR"
+    needs_images = True
     replayable = True
+    # In 16 bits, the trial step is lost in the rounding of the weights.
+    fixed_settings = {"train.precision": "float32"}
 
-    def start(self, model: Model, features: Features) -> None:
-        architecture = Architecture.of(self.session.settings, type(model.head))
-        self.mean, self.std = (
-            torch.tensor(values, device=self.session.labels.device).view(3, 1, 1)
-            for values in (architecture.mean, architecture.std)
-        )
+    inner_lr: Annotated[float, Field(ge=0), FIT] = 0.1
+    """α, the size of the trial step on transformed images."""
+    recall_weight: Annotated[float, Field(ge=0), FIT] = 1.0
+    """The weight of the loss on plain images after the trial step."""
+    adapt_weight: Annotated[float, Field(ge=0), FIT] = 1.0
+    """The weight of the loss on transformed images after the trial step."""
+    transforms: Annotated[Literal["colour", "rotation", "noise"], FIT] = "noise"
+    """The transformation set. rotation adds turns to colour, and noise adds noise and blur to that."""
+    second_order: Annotated[bool, FIT] = True
+    """Differentiate through the trial step. false is the cheaper first-order approximation."""
 
     def losses(self, model: Model, output: Output, batch: Batch) -> dict[str, Tensor]:
         """The trial step is taken on the first half of the batch, and judged on the second."""
-        settings = self.session.settings.method
-        images = random_domain(batch.inputs * self.std + self.mean, SETS[settings.transforms])
-        inputs = ((images - self.mean) / self.std).to(batch.inputs.dtype).contiguous(memory_format=torch.channels_last)
+        mean, std = self.images.mean, self.images.std
+        images = random_domain(batch.inputs * std + mean, SETS[self.transforms])
+        inputs = ((images - mean) / std).to(batch.inputs.dtype).contiguous(memory_format=torch.channels_last)
         shifted = batch._replace(inputs=inputs)
         # The halves overlap rather than hand BatchNorm a single image.
         half = max(len(inputs) // 2, 2)
@@ -47,15 +57,15 @@ class MetaDr(Method):
         with sdpa_kernel(SDPBackend.MATH):  # a transformer's fused attention has no second derivative
             trial_loss = loss_at({}, shifted, first)
         gradients = torch.autograd.grad(
-            trial_loss, [*weights.values()], create_graph=settings.second_order, materialize_grads=True
+            trial_loss, [*weights.values()], create_graph=self.second_order, materialize_grads=True
         )
         stepped = {
-            name: weight.sub(gradient, alpha=settings.inner_lr)
+            name: weight.sub(gradient, alpha=self.inner_lr)
             for (name, weight), gradient in zip(weights.items(), gradients, strict=True)
         }
         return {
-            "recall": settings.recall_weight * loss_at(stepped, batch, second),
-            "adapt": settings.adapt_weight * loss_at(stepped, shifted, second),
+            "recall": self.recall_weight * loss_at(stepped, batch, second),
+            "adapt": self.adapt_weight * loss_at(stepped, shifted, second),
         }
 
 

@@ -4,4 +4,5 @@ from dail_core.methods.base import Method
 
 
 class Replay(Method):
+    title = "Replay"
     replayable = True

@@ -18,6 +18,8 @@ class Card:
     mean: list[float]
     std: list[float]
     has_fixed_size: bool
+    resize: str
+    """Its way of making an image square, as a value of `data.resize`."""
 
     def scaled_size(self, input_size: int | None) -> int:
         return int((input_size or self.input_size) / self.crop_share)
@@ -48,4 +50,5 @@ def look_up(name: str) -> Card:
         mean=list(facts.mean),
         std=list(facts.std),
         has_fixed_size=facts.fixed_input_size,
+        resize={"center": "crop", "squash": "stretch", "border": "pad"}[facts.crop_mode],
     )

@@ -33,6 +33,11 @@ class FoldedUnit(nn.Module):
         self.relu = unit.relu
 
     def forward(self, inputs: Tensor, shortcut: Tensor | None = None) -> Tensor:
+        if self.relu and inputs.is_cuda and inputs.dtype == self.weight.dtype != torch.float32:
+            # In 16 bits the passes over the activations cost as much as the convolution, and cuDNN can join them.
+            if shortcut is None:
+                return torch.cudnn_convolution_relu(inputs, self.weight, self.bias, *self.geometry)
+            return torch.cudnn_convolution_add_relu(inputs, self.weight, shortcut, 1, self.bias, *self.geometry)
         return _finish(F.conv2d(inputs, self.weight, self.bias, *self.geometry), shortcut, self.relu)
 
 

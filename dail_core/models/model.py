@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from dail_core.heads.base import Head
 from dail_core.models.extractor import Extractor, Output
 from dail_core.models.frozen import mixed_precision
+from dail_core.session import Batch
 
 
 class Model(nn.Module):
@@ -24,6 +25,10 @@ class Model(nn.Module):
         with mixed_precision(inputs.device, self.dtype):
             output: Output = self.extractor(inputs)
         return output._replace(features=self.join(output.features.float(), old_features))
+
+    def logits(self, batch: Batch) -> Tensor:
+        """Runs a batch through the network and the head."""
+        return self.head.logits(self(batch.inputs, batch.old_features).features)
 
     def join(self, own_features: Tensor, old_features: Tensor) -> Tensor:
         return torch.cat([old_features, own_features], dim=1) if self.frozen_width else own_features

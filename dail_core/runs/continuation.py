@@ -1,24 +1,28 @@
 """A finished run's next session, from images that have arrived since. It needs only those and the store."""
 
+import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dail_core.config import resolve
-from dail_core.data.cache import cache_folder
+from dail_core.config.defaults import on_split
+from dail_core.config.stored import carried_over
 from dail_core.data.formats import BENCHMARKS
 from dail_core.data.images import NO_DOMAIN, ImageSet, Integers, Pair
+from dail_core.data.names import check_spellings
 from dail_core.data.stream import SessionImages, Stream, open_stream
 from dail_core.errors import BadInput, DailError
-from dail_core.inference.checks import own_backbone, stored_state
+from dail_core.inference.checks import model_parts, stored_state
+from dail_core.machine_cache import cache_folder
+from dail_core.models.architecture import Architecture
 from dail_core.runs.plan import Earlier, RunPlan
 from dail_core.settings import Flat, Settings
-from dail_core.settings.data import DataSettings
-from dail_core.settings.run import FIELDS, PLACES, is_option
+from dail_core.settings.data import OF_ONE_SOURCE, DataSettings
+from dail_core.settings.run import PLACES
 from dail_core.stages.backend import Backend
 from dail_core.stages.stage import OpenSource
 from dail_core.store.reader import Results
@@ -26,40 +30,46 @@ from dail_core.store.schema import RUN_TABLES
 from dail_core.store.stages import Row
 
 _ONE_SESSION: Flat = {"split": "ND", "sessions": 1, "domain_order": None, "first_classes": None}
-_OF_THE_OLD_SOURCE = ("data.class_column", "data.domain_column", "data.session_column", "data.max_classes")
-_BUILT_INTO_THE_MODEL = ("model.", "method.name", "mixture.enabled", "data.image_size", "data.resize", "evaluate")
+_BUILT_INTO_THE_MODEL = (
+    "model.",
+    "method.name",
+    "method.head",
+    "method.read_out",
+    "mixture.enabled",
+    "data.image_size",
+    "data.resize",
+    "evaluate",
+)
 _IMAGES_AT_ONCE = 1024
 
 
 def plan_continuation(results: Results, run_id: str, given: Flat, backend: Backend) -> RunPlan:
     """`given` holds data.source, and whatever else differs from the finished run's settings."""
     row, state = results.run(run_id), stored_state(results, run_id)
-    own_backbone(results.files, state, given.get("model.file"))
-    settings = _settings(row, given)
+    named = [it for name, it in given.items() if name in ("model.file", "method.file") or isinstance(it, type)]
+    model_parts(results.files, Architecture.from_stored(state.architecture), [it for it in named if it])
+    settings = _settings(row, state.architecture.get("pixel_range"), given)
     rows = {table: results.table(table, [row["run_id"]]).to_pylist() for table in RUN_TABLES}
 
     new = _open(settings.data, settings.evaluate, named=True)
     (session,) = new.sessions
-    _check_classes(state.classes, session.pairs)
+    check_spellings((name for name, _ in session.pairs), "The run and the new images have the classes", state.classes)
     tested = {(cell["class"], cell["domain"]) for cell in rows["cells"] if cell["test_images"]}
     old = [_Rows(images, held) for images, held in _old_holdouts(results, row, tested)]
     images, session = _joined(new.images, session, old)
     absent = tested - set(images.rows_by_pair(np.isin(np.arange(len(images.ids)), session.holdout)))
     source = OpenSource(settings.data, settings.evaluate, 0, images, session)
+    settings = on_split(settings, [*json.loads(row["split"]), session.pairs])
     return RunPlan(settings, backend, new, Earlier(row, state, rows, len(absent), source))
 
 
-def _settings(row: Row, given: Flat) -> Settings:
+def _settings(row: Row, pixel_range: list[float] | None, given: Flat) -> Settings:
     if row.get("method.file") and not given.get("method.file"):
         raise BadInput(f"The method {row['method.name']} comes from a Python file. Name that file with --method.file.")
-    # Paths to code are left out, since only the user may choose what runs.
-    before = {
-        name: value
-        for name, value in row.items()
-        if (is_option(name) or (name in FIELDS and value is not None)) and name not in (*PLACES, *_OF_THE_OLD_SOURCE)
-    }
     one_session = {f"data.{name}": value for name, value in _ONE_SESSION.items()} | {"train.workers": 1}
-    settings = resolve(before, one_session, given)
+    reading = {"data.holdout_by": DataSettings.of_stored_run(row).holdout_by, "data.pixel_range": pixel_range}
+    # Paths to code are left out, since only the user may choose what runs.
+    settings = resolve(carried_over(row, leaving_out=(*PLACES, *OF_ONE_SOURCE)), reading, one_session, given)
     for name, value in settings.effective().items():
         if name in one_session and value != one_session[name]:
             raise BadInput(f"{name} = {value!r}: new images are trained as one session, by one worker. Leave it out.")
@@ -68,24 +78,16 @@ def _settings(row: Row, given: Flat) -> Settings:
     return settings
 
 
-def _check_classes(known: Sequence[str], arriving: Sequence[Pair]) -> None:
-    alike = {name.casefold(): name for name in known if len(name) > 1}
-    for name, _ in arriving:
-        if name not in known and name.casefold() in alike:
-            raise BadInput(
-                f"The new images have the class {name!r} and the run has {alike[name.casefold()]!r}. "
-                "Spell them alike if they are one, or clearly apart if they are two."
-            )
-
-
 def _open(data: DataSettings, evaluate: str, *, named: bool) -> Stream:
     """The whole source as one session. If `named`, images without a domain take the source's name for one."""
-    stream = open_stream(data.model_copy(update=_ONE_SESSION), evaluate)
+    stream = open_stream(data.model_copy(update=_ONE_SESSION), evaluate, continuing=True)
     if not named or stream.images.domain_names != (NO_DOMAIN,):
         return stream
     (session,), name = stream.sessions, Path(data.source).name
     pairs = tuple((class_name, name) for class_name, _ in session.pairs)
-    return Stream(replace(stream.images, domain_names=(name,)), (replace(session, pairs=pairs),))
+    return replace(
+        stream, images=replace(stream.images, domain_names=(name,)), sessions=(replace(session, pairs=pairs),)
+    )
 
 
 def _old_holdouts(results: Results, row: Row, tested: set[Pair]) -> Iterator[tuple[ImageSet, Integers]]:
@@ -95,7 +97,7 @@ def _old_holdouts(results: Results, row: Row, tested: set[Pair]) -> Iterator[tup
             images, held = stream.images, stream.sessions[0].holdout
             known = np.isin(images.domain_names, [domain for _, domain in tested])[images.domains]
             # New images often arrive in a folder beside the old ones.
-            if row["images_digest"] in (images.digest, _digest_within(images, known)):
+            if row["images_digest"] in (images.digest, images.digest_within(known)):
                 by_pair = images.rows_by_pair(np.isin(np.arange(len(images.ids)), held))
                 yield images, np.concatenate([held[:0], *(rows for pair, rows in by_pair.items() if pair in tested)])
         if not row.get("continues"):
@@ -111,16 +113,10 @@ def _reopen(row: Row) -> Stream | None:
     source = row["data.source"]
     if source in BENCHMARKS and not (cache_folder() / "downloads" / source).is_dir():
         return None
-    fields = {name: value for name in DataSettings.model_fields if (value := row.get(f"data.{name}")) is not None}
     try:
-        return _open(DataSettings(**fields | _ONE_SESSION), row["evaluate"], named=bool(row.get("continues")))
+        return _open(DataSettings.of_stored_run(row), row["evaluate"], named=bool(row.get("continues")))
     except DailError:
         return None
-
-
-def _digest_within(images: ImageSet, chosen: NDArray[np.bool_]) -> str:
-    columns = {name: getattr(images, name)[chosen] for name in ("ids", "labels", "domains", "is_test")}
-    return replace(images, **columns).digest
 
 
 @dataclass(frozen=True)
@@ -151,5 +147,6 @@ def _joined(new: ImageSet, session: SessionImages, old: Sequence[_Rows]) -> tupl
     classes, labels = names_and_places("class_names", "labels")
     domain_names, domains = names_and_places("domain_names", "domains")
     train, held = np.split(np.arange(len(ids)), [len(session.train)])
-    images = ImageSet(pixels, ids, labels, domains, np.arange(len(ids)) >= len(train), classes, domain_names)
+    is_test = np.arange(len(ids)) >= len(train)
+    images = ImageSet(pixels, ids, labels, domains, is_test, classes, domain_names, pixel_range=new.pixel_range)
     return images, SessionImages(session.pairs, train, held, images.digest_of(train), images.digest_of(held))

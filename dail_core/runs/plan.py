@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
+from dail_core.config.defaults import on_split
 from dail_core.data.stream import SessionImages, Stream, open_stream
 from dail_core.hashing import digest
 from dail_core.settings import Settings, StageKind
+from dail_core.settings.data import BUILT_IN_SPLITS
+from dail_core.settings.parts import Part
 from dail_core.settings.run import PLACES
 from dail_core.stages.backend import Backend
-from dail_core.stages.stage import Code, OpenSource, Source, Stage
+from dail_core.stages.provenance import stage_code
+from dail_core.stages.stage import OpenSource, Source, Stage
 from dail_core.store.stages import Row
 from dail_core.store.state import State
-from dail_core.training.schedule import passes
 
 RUN_ID_LENGTH = 12
 
@@ -48,6 +51,20 @@ class RunPlan:
     def first_parent(self) -> State | None:
         return self.earlier.state if self.earlier else None
 
+    @property
+    def given(self) -> Row:
+        return {name: it.name if isinstance(it, Part) else it for name, it in self.settings.given.items()}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of its figures should know."""
+        sessions, memory = self.stream.sessions, self.settings.memory
+        holds_all = memory.per_class is None and memory.size >= sum(len(it.train) for it in sessions[:-1]) > 0
+        if not holds_all or self.settings.unmet_need("memory.size"):
+            return self.stream.notes
+        note = f"memory.size = {memory.size:,} holds every earlier training image, so nothing can be forgotten."
+        return (*self.stream.notes, note)
+
     @cached_property
     def id(self) -> str:
         """The same for the same work, wherever the images lie and whatever the settings without effect are."""
@@ -58,23 +75,26 @@ class RunPlan:
         ]
         # Runs that a table tells apart stay apart, even where they share every stage.
         named = {name: value for name, value in self.settings.effective().items() if name not in PLACES}
+        if self.settings.data.split not in BUILT_IN_SPLITS:
+            named["data.split"] = self.stream.split_digest
         if self.earlier:
             named["continues"] = self.earlier.row["run_id"]
         return digest(stages, named)[:RUN_ID_LENGTH]
 
     def stage(self, kind: StageKind, session: int, parent: State | None) -> Stage:
         source, data = self._source(session)
+        settings = self.settings.for_stage(kind, session)
         return Stage(
             kind=kind,
             session=session,
-            settings=self.settings.for_stage(kind, session),
+            settings=settings,
             parent=parent,
             source=source,
             data_digests=(data.train_digest,) if kind == "fit" else (data.train_digest, data.holdout_digest),
             device=self.backend.device,
             precision=self.backend.precision(self.settings.train.precision),
             torch_minor=self.backend.torch_minor,
-            code=Code.of(self.settings),
+            code=stage_code(kind, settings),
         )
 
     def _source(self, session: int) -> tuple[Source, SessionImages]:
@@ -86,9 +106,10 @@ class RunPlan:
         """For each session, the images that all its epochs pass through the network."""
         incoming = [len(session.train) for session in self.stream.sessions]
         earlier = accumulate(incoming, initial=self.earlier.tables["sessions"][-1]["exemplars"] if self.earlier else 0)
+        train, trains = self.settings.train, self.settings.traits["trains_network"]
         return [
-            passes(self.settings.train) * (new + min(old, self.settings.memory.size))
-            for new, old in zip(incoming, earlier, strict=False)
+            trains * train.in_session(number).passes * (new + min(old, self.settings.memory.size))
+            for number, new, old in zip(self.numbers, incoming, earlier, strict=False)
         ]
 
 
@@ -98,10 +119,4 @@ def plan_run(settings: Settings, backend: Backend) -> RunPlan:
 
 
 def plan_on(stream: Stream, settings: Settings, backend: Backend) -> RunPlan:
-    """Fills in the default that depends on the split."""
-    if settings.method.distil_on is None:
-        # The published distillation is for new classes only, and keeps a network from learning a new domain.
-        classes = [name for session in stream.sessions for name in {name for name, _ in session.pairs}]
-        distil_on = "memory" if len(set(classes)) < len(classes) and settings.memory.size else "all"
-        settings = settings.model_copy(update={"method": settings.method.model_copy(update={"distil_on": distil_on})})
-    return RunPlan(settings, backend, stream)
+    return RunPlan(on_split(settings, [session.pairs for session in stream.sessions]), backend, stream)

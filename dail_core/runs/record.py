@@ -15,9 +15,10 @@ import pyarrow as pa
 
 from dail_core import __version__
 from dail_core.metrics import forgetting_and_transfer
+from dail_core.registry.built_in import built_in_settings
 from dail_core.runs.plan import RunPlan
 from dail_core.settings.run import FIELDS
-from dail_core.stages.stage import Code
+from dail_core.stages.provenance import Code
 from dail_core.store.files import Files, ReadOnlyFiles
 from dail_core.store.records import is_final, read_file, run_versions, write_record
 from dail_core.store.schema import RUN_TABLES, make_table
@@ -47,7 +48,7 @@ class RunRecord:
 
     @property
     def notes(self) -> list[str]:
-        said = [*getattr(self.run, "notes", ()), *(note for stage in self.stages for note in stage.notes)]
+        said = [*self.run.notes, *(note for stage in self.stages for note in stage.notes)]
         return list(dict.fromkeys(said))
 
     def add_session(self, fit: Manifest, consolidated: Manifest) -> None:
@@ -68,8 +69,8 @@ class RunRecord:
         losses = {name: pa.float64() for row in self.rows["epochs"] for name in row if name.startswith("loss.")}
         tables = {name: make_table(name, self.rows[name], losses if name == "epochs" else None) for name in RUN_TABLES}
         settings = self.run.settings.effective()
-        types = {name: _arrow_type(FIELDS[name].annotation) for name in FIELDS}
-        types |= {name: pa.scalar(value).type for name, value in settings.items() if name not in FIELDS}
+        types = {name: pa.scalar(value).type for name, value in settings.items() if name not in _known_types()}
+        types = _known_types() | types
         tables["runs"] = make_table("runs", [self._summary(status, error) | settings], types)
         older = run_versions(self.files, self.run.id)
         if status == "finished":
@@ -96,7 +97,9 @@ class RunRecord:
             "seconds": sum(session["seconds"] for session in sessions),
             "flops": total(session.get("flops") for session in sessions),
             "notes": self.notes,
-            "given": json.dumps(given, default=str) if (given := getattr(run, "given", None)) is not None else None,
+            "given": json.dumps(run.given),
+            "method_title": run.settings.traits["title"] or run.settings.method.name,
+            "bound": run.settings.traits["table_bound"],
             "images_digest": images.digest,
             "source_train_images": int(images.is_train.sum()),
             "source_classes": len(images.class_names),
@@ -173,6 +176,12 @@ def mark_stopped(files: Files, run_id: str, status: Status, error: str | None = 
 def _read_whole(files: ReadOnlyFiles, name: str) -> dict[str, pa.Table] | None:
     tables = {table: rows for table in ("runs", *RUN_TABLES) if (rows := read_file(files, table, name)) is not None}
     return tables if len(tables) > len(RUN_TABLES) else None
+
+
+@cache
+def _known_types() -> dict[str, Any]:
+    declared = {name: next(iter(owners.values())).field for name, owners in built_in_settings().items()}
+    return {name: _arrow_type(field.annotation) for name, field in (FIELDS | declared).items()}
 
 
 def _arrow_type(annotation: Any) -> Any:

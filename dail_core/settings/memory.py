@@ -19,8 +19,8 @@ class MemorySettings(Section):
     balance: Annotated[Literal["component", "class", "session"], CONSOLIDATE] = "component"
     """Groups that share a class's quota: components (Sec. 3.4), sessions of arrival, or none (class, if no mixture)."""
 
-    selection: Annotated[Literal["herding_by_session", "herding", "random"], CONSOLIDATE] = "herding_by_session"
-    """How exemplars are picked in a group. Unset: herding_by_session (even over arrivals) in components, or herding."""
+    selection: Annotated[str, CONSOLIDATE] = "herding_by_session"
+    """The rule that picks exemplars, built in or your own. Unset: herding_by_session in components, else herding."""
 
     shift: Annotated[int, Field(ge=0, le=512), LATER_FIT, PIXELS] = 0
     """Our variant: the network in training sees each exemplar moved by up to so many pixels, anew in every epoch."""

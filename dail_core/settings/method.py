@@ -1,24 +1,24 @@
-"""The incremental-learning method."""
+"""The incremental-learning method. Each method declares its own settings on its class."""
 
 from typing import Annotated
 
-from dail_core.settings.baselines import BaselineSettings
-from dail_core.settings.pluggable import Pluggable
-from dail_core.settings.section import EVERY_STAGE, PATH, Needs
+from dail_core.settings.section import CONSOLIDATE, EVERY_STAGE, PATH, Needs, Section
 
-BUILT_IN_METHODS = ("replay", "ucir", "podnet", "geodl", "der", "meta_dr")
+OWN_PART = Needs(
+    "a method, head, memory rule or augmentation that is a class in the file",
+    lambda run: any(part.files for role, part in run.parts.items() if role != "backbone"),
+)
 
-OWN_METHOD = Needs("a method.name that is a class in the file", lambda run: run.method.plugin is not None)
 
-
-class MethodSettings(Pluggable, BaselineSettings):
+class MethodSettings(Section):
     name: Annotated[str, EVERY_STAGE] = "der"
-    """replay, ucir, podnet, geodl, der, meta_dr, or a class in method.file. The mixture, if enabled, is added to it."""
+    """A built-in method, or a class of your own. The mixture, if enabled, is added to it."""
 
-    file: Annotated[str | None, PATH, OWN_METHOD] = None
-    """A Python file with methods of your own. Their settings are named method.options.NAME."""
+    file: Annotated[str | None, PATH, OWN_PART] = None
+    """A Python file with your methods, heads, memory rules or augmentations. Their settings are method.options.NAME."""
 
-    def builds_on(self, *names: str) -> bool:
-        """Whether this is one of the named built-in methods, or inherits from one."""
-        parents = self.plugin.parents if self.plugin else ()
-        return any(name == self.name or f"dail_core.methods.{name}" in parents for name in names)
+    head: Annotated[str | None, EVERY_STAGE] = None
+    """A head that trains in place of the method's own: a built-in one, or a class of your own."""
+
+    read_out: Annotated[str | None, CONSOLIDATE] = None
+    """A closed-form head that is fitted after each session and makes the predictions."""

@@ -4,20 +4,18 @@ from typing import Annotated
 
 from pydantic import Field
 
-from dail_core.settings.pluggable import Pluggable
-from dail_core.settings.section import EVERY_STAGE, PATH, Needs
+from dail_core.settings.section import EVERY_STAGE, PATH, Needs, Section
 
-BUILT_IN_BACKBONES = ("resnet18", "resnet32", "small")
 TIMM = "timm:"
 
 PRETRAINED = Needs('model.backbone = "timm:NAME"', lambda run: run.model.is_pretrained)
 FROZEN = Needs("model.frozen = true", lambda run: run.model.frozen)
-OWN_BACKBONE = Needs("a model.backbone that is a class in the file", lambda run: run.model.plugin is not None)
+OWN_BACKBONE = Needs("a model.backbone that is a class in the file", lambda run: bool(run.parts["backbone"].files))
 
 
-class ModelSettings(Pluggable):
+class ModelSettings(Section):
     backbone: Annotated[str, EVERY_STAGE] = "resnet18"
-    """resnet18, resnet32, small (five layers, for CPUs), timm:NAME (pretrained), or a class in model.file."""
+    """A built-in network, timm:NAME (pretrained), or a class of your own."""
 
     file: Annotated[str | None, PATH, OWN_BACKBONE] = None
     """A Python file with backbones of your own. Their settings are named model.options.NAME."""

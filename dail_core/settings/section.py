@@ -2,12 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
-
-if TYPE_CHECKING:
-    from dail_core.settings.run import Settings
 
 StageKind = Literal["fit", "consolidate"]
 
@@ -28,6 +25,9 @@ class Acts:
     stages: tuple[StageKind, ...]
     from_session: int = 1
 
+    def covers(self, kind: StageKind, session: int) -> bool:
+        return kind in self.stages and session >= self.from_session
+
 
 FIT = Acts(("fit",))
 LATER_FIT = Acts(("fit",), from_session=2)
@@ -41,7 +41,8 @@ class Needs:
     """A condition without which a setting has no effect."""
 
     wording: str
-    holds: Callable[["Settings"], bool]
+    holds: Callable[[Any], bool]
+    """Takes the run's `Settings`."""
 
 
 @dataclass(frozen=True)

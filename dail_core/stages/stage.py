@@ -1,40 +1,14 @@
 """One unit of work, and the key under which its result is kept."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib.metadata import version
+from functools import cached_property
 
-from dail_core.code import code_digest
 from dail_core.data.images import ImageSet
 from dail_core.data.stream import SessionImages, open_stream
 from dail_core.hashing import digest
-from dail_core.plugins import plugin_digest
 from dail_core.settings import Settings, StageKind
 from dail_core.settings.data import DataSettings
 from dail_core.store.state import State
-
-
-@dataclass(frozen=True)
-class Code:
-    shared: str
-    method: str
-    backbone: str
-    """Empty for a built-in network, whose code is shared."""
-
-    @classmethod
-    def of(cls, settings: Settings) -> "Code":
-        """The training code that this process would run."""
-        method, model = settings.method, settings.model
-        return cls(
-            shared=code_digest("dail_core.training.compute"),
-            method=plugin_digest(method.plugin) if method.plugin else code_digest(f"dail_core.methods.{method.name}"),
-            backbone=plugin_digest(model.plugin) if model.plugin else _timm_version() if model.is_pretrained else "",
-        )
-
-
-@cache
-def _timm_version() -> str:
-    return f"timm {version('timm')}"
 
 
 @dataclass(frozen=True)
@@ -77,7 +51,8 @@ class Stage:
     device: str
     precision: str
     torch_minor: str
-    code: Code
+    code: str
+    """The digest of the code that can change this stage."""
 
     @cached_property
     def key(self) -> str:
@@ -90,5 +65,5 @@ class Stage:
             self.device,
             self.precision,
             self.torch_minor,
-            vars(self.code),
+            self.code,
         )

@@ -1,1 +1,1 @@
-"""The two stages of a session, fit and consolidate, and the one optimisation loop."""
+"""The two stages of a session: fit and consolidate."""

@@ -1,18 +1,19 @@
-"""An epoch's batches. All that does not depend on the weights in training is computed ahead of the steps."""
+"""A session's batches. All that does not depend on the weights in training is computed ahead of the steps."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from dail_core.augmentations.base import Augmentation, as_floats, shifted
 from dail_core.errors import BadInput
-from dail_core.models.frozen import Frozen, View
+from dail_core.heads.base import Head
+from dail_core.models.frozen import View
+from dail_core.optimisation.process_group import ProcessGroup
 from dail_core.session import Batch, Session
-from dail_core.training.augment import shifted
-from dail_core.training.features import run_over, stored_features
+from dail_core.training.features import StoredNetwork, run_over, side_by_side
 from dail_core.training.inputs import FeatureInputs, Inputs
-from dail_core.training.process_group import ProcessGroup
 
 
 def batch_sizes(images: int, batch_size: int, workers: int = 1) -> list[int]:
@@ -25,46 +26,69 @@ def batch_sizes(images: int, batch_size: int, workers: int = 1) -> list[int]:
     return [batch_size] * full + [rest]
 
 
+@dataclass(frozen=True)
+class Teacher:
+    """The model that the last session left, as far as this one needs its outputs."""
+
+    networks: Sequence[StoredNetwork] = ()
+    summarise: View | None = None
+    head: Head | None = None
+
+
 class Batches:
     def __init__(
-        self, session: Session, inputs: Inputs, old: Sequence[Frozen], summarise: View | None, workers: ProcessGroup
+        self, session: Session, inputs: Inputs, augment: Augmentation, teacher: Teacher, workers: ProcessGroup
     ) -> None:
-        """`old` are the last session's extractors, if this one needs their features."""
-        self.session, self.inputs, self.old, self.summarise, self.workers = session, inputs, old, summarise, workers
-        self.augment = session.settings.data.augment
-        self.shift = 0 if session.number == 1 or isinstance(inputs, FeatureInputs) else session.settings.memory.shift
-        self.sizes = batch_sizes(len(inputs), session.settings.train.batch_size, workers.size)
+        self.session, self.inputs, self.augment, self.teacher, self.workers = session, inputs, augment, teacher, workers
+        self.mean, self.std = inputs.mean, inputs.std
+        self.components = torch.zeros_like(session.labels)
+        """The last E-step's."""
+        self.shift = 0 if isinstance(inputs, FeatureInputs) else getattr(session.settings.memory, "shift", 0)
         self._plain_old: tuple[Tensor, Tensor] | None = None
-        if self.augment == "none" and not (self.shift and summarise):
-            features = stored_features(old, inputs)
-            self._plain_old = features, run_over(old[-1], inputs, summarise) if old and summarise else features[:, :0]
+        if not augment.changes_images and not (self.shift and teacher.summarise):
+            features = side_by_side([network.features(inputs) for network in teacher.networks], inputs)
+            summary = teacher.summarise and run_over(teacher.networks[-1].frozen, inputs, teacher.summarise)
+            self._plain_old = features, features[:, :0] if summary is None else summary
 
-    def epoch(self, epoch: int, components: Tensor) -> Iterator[tuple[Batch, float]]:
+    def epoch(self, epoch: int, places: Tensor, sizes: list[int]) -> Iterator[tuple[Batch, float]]:
         """This worker's part of each batch, and what share of the batch that is."""
-        session = self.session
-        session.seed("order", epoch)
-        order = torch.randperm(len(self.inputs)).to(self.inputs.device)
-        session.seed(f"augmentation {self.workers.rank}", epoch)
-        own = [places[self.workers.rank :: self.workers.size] for places in order.split(self.sizes)]
+        self.session.seed("order", epoch)
+        order = places[torch.randperm(len(places)).to(places.device)]
+        self.session.seed(f"augmentation {self.workers.rank}", epoch)
+        own = [part[self.workers.rank :: self.workers.size] for part in order.split(sizes)]
         steps_ahead = max(1, self.inputs.ahead // len(own[0]))
         for first in range(0, len(own), steps_ahead):
             group = own[first : first + steps_ahead]
-            places = torch.cat(group)
-            images = self.inputs.take(places, self.augment)
-            known = (session.labels[places], session.is_exemplar[places], components[places])
-            moved = shifted(images, session.is_exemplar[places], self.shift) if self.shift else images
-            # Feature maps move with an image. Pooled features hardly do, and can go on coming from the cache.
-            ahead = Batch(moved, *known, *self._old_outputs(moved if self.summarise else images, places))
-            for step, (part, end) in enumerate(zip(group, accumulate(map(len, group)), strict=True), start=first):
-                yield Batch(*(tensor[end - len(part) : end] for tensor in ahead)), len(part) / self.sizes[step]
+            ahead = self.batch(torch.cat(group))
+            parts = zip(*(tensor.split([*map(len, group)]) for tensor in ahead), strict=True)
+            for tensors, size in zip(parts, sizes[first:], strict=False):
+                yield Batch(*tensors), len(tensors[0]) / size
+
+    def incoming(self, size: int) -> Iterator[Batch]:
+        for places in (~self.session.is_exemplar).nonzero()[:, 0].split(size):
+            yield self.batch(places, augmented=False)
+
+    @torch.no_grad()
+    def batch(self, places: Tensor, *, augmented: bool = True) -> Batch:
+        images = self.inputs.take(places, self.augment if augmented else as_floats)
+        labels, is_exemplar = self.session.labels[places], self.session.is_exemplar[places]
+        moved = shifted(images, is_exemplar, self.shift) if self.shift and augmented else images
+        # Feature maps move with an image. Pooled features hardly do, and can go on coming from the cache.
+        features, summary = self._old_outputs(moved if self.teacher.summarise else images, places)
+        logits = self.teacher.head.logits(features) if self.teacher.head else features[:, :0]
+        return Batch(moved, labels, is_exemplar, self.components[places], features, summary, logits, places)
 
     def _old_outputs(self, images: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
+        old, summarise = [network.frozen for network in self.teacher.networks], self.teacher.summarise
+        nothing = images.new_empty(len(images), 0)
+        if not old:
+            return nothing, nothing
         if self._plain_old:
             return self._plain_old[0][places], self._plain_old[1][places]
-        nothing = torch.empty(len(images), 0, device=images.device)
-        if not self.old or (summarise := self.summarise) is None:
-            return torch.cat([nothing, *(network(images) for network in self.old)], dim=1), nothing
-        *earlier, last = self.old
+        images = images.to(old[0].dtype)
+        if summarise is None:
+            return torch.cat([network(images) for network in old], dim=1), nothing
+        *earlier, last = old
         both = last(images, lambda output: torch.cat([output.features.float(), summarise(output).float()], dim=1))
         features = torch.cat([*(network(images) for network in earlier), both[:, : last.width]], dim=1)
         return features, both[:, last.width :]

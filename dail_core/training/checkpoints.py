@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Mapping
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from dail_core.hashing import digest_bytes
 from dail_core.store.files import Files, unique_name
-from dail_core.store.stages import Row
+from dail_core.training.weights import as_bytes
 
 SECONDS_BETWEEN_SAVES = 120.0
 
@@ -20,29 +21,21 @@ class Checkpoints:
         self.files, self.folder = files, f"checkpoints/{key}"
         self._last_save = time.monotonic()
 
-    def restore(self, state: Mapping[str, Tensor]) -> list[Row]:
-        """Copies the newest whole checkpoint into the tensors, and returns the rows of the epochs that it had done."""
+    def newest(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """The tensors and the facts of the newest whole checkpoint, or nothing."""
         for name in reversed(self.files.sizes(self.folder)):
-            try:
-                content = self.files.read(f"{self.folder}/{name}")
-            except FileNotFoundError:  # a rival has moved on
-                continue
-            if name.endswith(f".{digest_bytes(content)}.safetensors"):
-                saved = safetensors.torch.load(content)
-                for part, tensor in state.items():
-                    tensor.copy_(saved[part])
-                rows: list[Row] = json.loads(saved["epochs"].numpy().tobytes())
-                return rows
-        return []
+            if content := self.files.read_intact(f"{self.folder}/{name}"):
+                tensors = safetensors.torch.load(content)
+                return tensors, json.loads(tensors.pop("facts").numpy().tobytes())
+        return {}, {}
 
     @property
     def is_due(self) -> bool:
         return time.monotonic() - self._last_save >= SECONDS_BETWEEN_SAVES
 
-    def save(self, state: Mapping[str, Tensor], epochs: list[Row]) -> None:
-        tensors = {part: tensor.cpu().contiguous() for part, tensor in state.items()}
-        tensors["epochs"] = torch.frombuffer(bytearray(json.dumps(epochs).encode()), dtype=torch.uint8)
-        content = safetensors.torch.save(tensors)
+    def save(self, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
+        encoded = torch.frombuffer(bytearray(json.dumps(facts).encode()), dtype=torch.uint8)
+        content = as_bytes({**tensors, "facts": encoded})
         name = f"{unique_name()}.{digest_bytes(content)}.safetensors"
         self.files.write(f"{self.folder}/{name}", content)
         self.discard(keep=name)

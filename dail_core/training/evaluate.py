@@ -7,13 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from dail_core import flops
 from dail_core.data.images import Integers
 from dail_core.errors import Diverged
 from dail_core.heads.base import Head
 from dail_core.metrics import accuracies, domain_agreement
 from dail_core.store.stages import Row
 from dail_core.training.exemplars import Exemplars
-from dail_core.training.workbench import Workbench
+from dail_core.training.session_data import SessionData
 
 IMAGES_AT_ONCE = 4096
 EMBEDDED_IMAGES = 400
@@ -21,45 +22,58 @@ EMBEDDED_AXES = 24
 
 
 @torch.no_grad()
-def evaluate(bench: Workbench, head: Head, features: Tensor, memory: Exemplars) -> dict[str, list[Row]]:
-    held, incoming = bench.rows.holdout, bench.rows.train
-    labels, domains = bench.labels_of(held), bench.domains_of(held)
-    best = [head.scores(part).max(dim=1) for part in features.split(IMAGES_AT_ONCE)]
-    if not all(part.values.isfinite().all() for part in best):
-        raise Diverged(f"The model's scores are not finite after session {bench.session.number}. Lower train.lr.")
-    is_right = torch.cat([part.indices for part in best]).cpu().numpy() == labels
-    components = head.nearest_components(features, torch.from_numpy(labels).to(bench.device)).cpu().numpy()
+def evaluate(data: SessionData, head: Head, features: Tensor, memory: Exemplars) -> dict[str, list[Row]]:
+    held, incoming = data.rows.holdout, data.rows.train
+    labels, domains = data.labels_of(held), data.domains_of(held)
+    truth = torch.from_numpy(labels).to(data.device)
+    with flops.watched():
+        scores = torch.cat([head.scores(part) for part in features.split(IMAGES_AT_ONCE)])
+        parts = zip(features.split(IMAGES_AT_ONCE), truth.split(IMAGES_AT_ONCE), strict=True)
+        components = torch.cat([head.nearest_components(*part) for part in parts]).cpu().numpy()
+    if not scores.amax(dim=1).isfinite().all():
+        raise Diverged(f"The model's scores are not finite after session {data.stage.session}. Lower train.lr.")
+    is_right = scores.argmax(dim=1).cpu().numpy() == labels
 
     counts = {
-        "train_images": _count_pairs(bench.labels_of(incoming), bench.domains_of(incoming)),
+        "train_images": _count_pairs(data.labels_of(incoming), data.domains_of(incoming)),
         "test_images": _count_pairs(labels, domains),
         "correct": _count_pairs(labels[is_right], domains[is_right]),
         "exemplars": _count_pairs(memory.labels, memory.domains),
     }
     cells = [
-        {"class": bench.classes[label], "domain": bench.domains[domain]}
+        {"class": data.classes[label], "domain": data.domains[domain]}
         | {column: count[label, domain] for column, count in counts.items()}
         for label, domain in sorted(set().union(*counts.values()))
     ]
     session: Row = {
         **accuracies(cells),
-        **(domain_agreement(labels, components, domains) if bench.session.settings.mixture.enabled else {}),
-        "classes": len(bench.classes),
+        **(domain_agreement(labels, components, domains) if head.has_components else {}),
+        **_lenient_accuracies(scores, truth, data.first_sessions),
+        "classes": len(data.classes),
         "components_per_class": head.components_per_class(),
         "exemplars": len(memory.ids),
     }
     # Ids are digests, so the lowest are a random sample that stays much the same from session to session.
-    sample = np.argsort(bench.images.ids[held], kind="stable")[:EMBEDDED_IMAGES]
+    sample = np.argsort(data.images.ids[held], kind="stable")[:EMBEDDED_IMAGES]
     embeddings = [
         {
-            "class": bench.classes[labels[place]],
-            "domain": bench.domains[domains[place]],
+            "class": data.classes[labels[place]],
+            "domain": data.domains[domains[place]],
             "component": int(components[place]),
             "vector": vector,
         }
         for place, vector in zip(sample, _principal_coordinates(features[sample]), strict=True)
     ]
     return {"sessions": [session], "cells": cells, "embeddings": embeddings}
+
+
+def _lenient_accuracies(scores: Tensor, labels: Tensor, first_sessions: tuple[int, ...]) -> Row:
+    """With five guesses, and among only the classes that first came in the same session as the true one."""
+    tasks = torch.tensor(first_sessions, device=scores.device)
+    in_top_five = (scores.topk(min(5, scores.shape[1]), dim=1).indices == labels[:, None]).any(dim=1)
+    in_task = scores[:, : len(tasks)].masked_fill(tasks != tasks[labels, None], -torch.inf).argmax(dim=1) == labels
+    shares = {"top5_accuracy": in_top_five, "task_accuracy": in_task}
+    return {name: 100 * int(is_right.sum()) / len(labels) for name, is_right in shares.items()}
 
 
 def _count_pairs(labels: Integers, domains: Integers) -> Counter[tuple[int, int]]:

@@ -8,7 +8,7 @@ import safetensors.numpy
 
 from dail_core.data.images import Integers, Pixels
 from dail_core.store.blobs import Blob, read_blob, write_blob
-from dail_core.store.files import Files
+from dail_core.store.files import Files, ReadOnlyFiles
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Exemplars:
     components: Integers
 
     @classmethod
-    def load(cls, files: Files, blob: Blob | None, image_size: int) -> Self:
+    def load(cls, files: ReadOnlyFiles, blob: Blob | None, image_size: int) -> Self:
         if blob is None:
             return cls(np.empty((0, image_size, image_size, 3), np.uint8), *np.empty((5, 0), np.int64))
         return cls(**safetensors.numpy.load(read_blob(files, blob)))

@@ -1,9 +1,8 @@
-"""A frozen pretrained network's features. Each image goes through it once in the life of a store."""
+"""A frozen pretrained network's features. Each image goes through it once on a machine, and once in a store."""
 
-import contextlib
 import functools
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
 import numpy as np
 import safetensors.numpy
@@ -11,99 +10,105 @@ import torch
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from dail_core.data.cache import cache_folder
+from dail_core import flops
 from dail_core.data.images import ImageSet, Integers
-from dail_core.data.progress import progress_bar
+from dail_core.devices import PROFILES
 from dail_core.errors import DailError
-from dail_core.hashing import digest, digest_bytes
+from dail_core.hashing import digest_bytes
+from dail_core.machine_cache import cache_folder
 from dail_core.models.architecture import Architecture
 from dail_core.models.frozen import Frozen
+from dail_core.progress import Watch
 from dail_core.store.files import Files
 from dail_core.training.inputs import Inputs
 from dail_core.training.pretrained import pretrained_network
 
 SECONDS_BETWEEN_SAVES = 60.0
-_IMAGES_AT_ONCE = {"cpu": 64, "cuda": 512}
 
-Vector = NDArray[np.float32]
-
-
-@dataclass
-class _Read:
-    """What this process has read of one folder of features."""
-
-    names: set[str] = field(default_factory=set)
-    by_id: dict[int, Vector] = field(default_factory=dict)
+Vectors = NDArray[np.float32]
 
 
-@functools.lru_cache(maxsize=2)
-def _read_so_far(store: str, folder: str) -> _Read:
-    return _Read()
+class _Folder:
+    """Files of image ids and their features, each named after its content, and what this process has read of them."""
 
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+        self.by_id: dict[int, Vectors] = {}
 
-class FeatureStore:
-    """Files of image ids and their features, each named after its content."""
-
-    def __init__(self, files: Files, architecture: Architecture, device: torch.device) -> None:
-        assert architecture.features is not None
-        self.files, self.architecture, self.device, self.folder = files, architecture, device, architecture.features
-        self.read = _read_so_far(files.location, self.folder)
-
-    def features(self, ids: Integers, images: ImageSet) -> Vector:
-        """Those that the store lacks are computed from `images`."""
-        if len(self._missing(ids)):
-            cache_folder().mkdir(parents=True, exist_ok=True)
-            # A node's other workers wait, and then find the features in the store.
-            with FileLock(cache_folder() / f"features-{digest(self.files.location, self.folder)}.lock"):
-                if len(missing := self._missing(ids)):
-                    self._compute(missing, images)
-        return np.stack([self.read.by_id[image] for image in ids.tolist()])
-
-    def _missing(self, ids: Integers) -> Integers:
-        names = set(self.files.sizes(self.folder))
-        if self.read.names - names:
+    def missing(self, files: Files, folder: str, ids: Integers) -> Integers:
+        names = set(files.sizes(folder))
+        if self.names - names:
             # Files were deleted, and the store must again hold all that its runs rest on.
-            self.read.names.clear()
-            self.read.by_id.clear()
-        for name in sorted(names - self.read.names):
-            with contextlib.suppress(FileNotFoundError):
-                content = self.files.read(f"{self.folder}/{name}")
-                if name == _name_of(content):
-                    self._note(name, **safetensors.numpy.load(content))
-        return np.unique(np.array([image for image in ids.tolist() if image not in self.read.by_id], np.int64))
+            self.names.clear()
+            self.by_id.clear()
+        for name in sorted(names - self.names):
+            if content := files.read_intact(f"{folder}/{name}"):
+                self._note(name, **safetensors.numpy.load(content))
+        return np.unique(np.array([image for image in ids.tolist() if image not in self.by_id], np.int64))
 
-    def _compute(self, wanted: Integers, images: ImageSet) -> None:
-        ids, rows, _ = np.intersect1d(images.ids, wanted, return_indices=True)
-        if len(ids) < len(wanted):
-            raise DailError(
-                f"{self.files.path(self.folder)} has lost the features of {len(wanted) - len(ids):,} exemplars. "
-                "Restore that folder, or repeat the run that these exemplars came from."
-            )
-        network = pretrained_network(self.files, self.architecture, frames=False)
-        frozen = Frozen(network.to(self.device, memory_format=torch.channels_last), torch.float32)  # type: ignore[call-overload]
-        step, saved, last_save = _IMAGES_AT_ONCE[self.device.type], 0, time.monotonic()
-        unsaved: list[Vector] = []
-        with progress_bar("features", len(ids), " images") as bar:
-            for start in range(0, len(ids), step):
-                end = min(start + step, len(ids))
-                parts = [(images.pixels, rows[start:end])]
-                inputs = Inputs(parts, ids[start:end], self.architecture, self.device, torch.float32)
-                framed = network.recipe.frame(inputs.take(torch.arange(end - start, device=self.device)))
-                unsaved.append(frozen(framed).cpu().numpy())
-                bar.update(end - start)
-                if end == len(ids) or time.monotonic() - last_save > SECONDS_BETWEEN_SAVES:
-                    self._save(ids[saved:end], np.concatenate(unsaved))
-                    unsaved, saved, last_save = [], end, time.monotonic()
+    def take(self, ids: Integers) -> Vectors:
+        return np.array([self.by_id[image] for image in ids.tolist()])
 
-    def _save(self, ids: Integers, features: Vector) -> None:
+    def add(self, files: Files, folder: str, ids: Integers, features: Vectors) -> None:
         content = safetensors.numpy.save({"ids": ids, "features": features})
-        self.files.write(f"{self.folder}/{_name_of(content)}", content)
-        self._note(_name_of(content), ids, features)
+        files.write(f"{folder}/{(name := f'{digest_bytes(content)}.safetensors')}", content)
+        self._note(name, ids, features)
 
-    def _note(self, name: str, ids: Integers, features: Vector) -> None:
-        self.read.names.add(name)
-        self.read.by_id.update(zip(ids.tolist(), features, strict=True))
+    def _note(self, name: str, ids: Integers, features: Vectors) -> None:
+        self.names.add(name)
+        self.by_id.update(zip(ids.tolist(), features, strict=True))
 
 
-def _name_of(content: bytes) -> str:
-    return f"{digest_bytes(content)}.safetensors"
+@functools.lru_cache(maxsize=4)
+def _read_so_far(location: str, folder: str) -> _Folder:
+    return _Folder()
+
+
+def frozen_features(
+    files: Files, architecture: Architecture, device: torch.device, ids: Integers, images: ImageSet
+) -> Vectors:
+    """Those that the store lacks come from the machine's cache, or are computed from `images`."""
+    folder = architecture.features
+    assert folder is not None
+    stored = _read_so_far(files.location, folder)
+    if len(stored.missing(files, folder, ids)):
+        cache = Files(cache_folder() / "features", create=True)
+        cached = _read_so_far(cache.location, folder)
+        # A node's other workers wait, and then find the features in the store.
+        with FileLock(cache_folder() / f"{folder}.lock"):
+            if len(missing := stored.missing(files, folder, ids)):
+                if len(unseen := cached.missing(cache, folder, missing)):
+                    _compute(files, architecture, device, unseen, images, functools.partial(cached.add, cache, folder))
+                stored.add(files, folder, missing, cached.take(missing))
+    return stored.take(ids)
+
+
+def _compute(
+    files: Files,
+    architecture: Architecture,
+    device: torch.device,
+    wanted: Integers,
+    images: ImageSet,
+    save: Callable[[Integers, Vectors], None],
+) -> None:
+    ids, rows, _ = np.intersect1d(images.ids, wanted, return_indices=True)
+    if len(ids) < len(wanted):
+        raise DailError(
+            f"{files.path(str(architecture.features))} has lost the features of {len(wanted) - len(ids):,} exemplars. "
+            "Restore that folder, or repeat the run that these exemplars came from."
+        )
+    network = pretrained_network(files, architecture, frames=False)
+    frozen = Frozen(network.to(device, memory_format=torch.channels_last), torch.float32)  # type: ignore[call-overload]
+    step, saved, last_save = PROFILES[device.type].decoded_images, 0, time.monotonic()
+    unsaved: list[Vectors] = []
+    # Each stage counts the features that it needs, whoever computed them.
+    with Watch(len(ids), "features") as watch, flops.apart():
+        for start in range(0, len(ids), step):
+            end = min(start + step, len(ids))
+            inputs = Inputs([(images.pixels, rows[start:end])], ids[start:end], architecture, device)
+            framed = network.recipe.frame(inputs.take(torch.arange(end - start, device=device)))
+            unsaved.append(frozen(framed).cpu().numpy())
+            watch.advance(end - start)
+            if end == len(ids) or time.monotonic() - last_save > SECONDS_BETWEEN_SAVES:
+                save(ids[saved:end], np.concatenate(unsaved))
+                unsaved, saved, last_save = [], end, time.monotonic()

@@ -1,19 +1,19 @@
 """Images as the network takes them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
+from dail_core.augmentations.base import as_floats
 from dail_core.data.images import Integers, Pixels
+from dail_core.devices import PROFILES
 from dail_core.models.architecture import Architecture
-from dail_core.training.augment import AUGMENTATIONS
 
 LARGEST_RESIDENT_BYTES = 2**30
 FEATURES_AHEAD = 8192
-_BYTES_AHEAD = {"cpu": 1024 * 32 * 32 * 3, "cuda": 8192 * 32 * 32 * 3}
 
 
 class Inputs:
@@ -25,9 +25,8 @@ class Inputs:
         ids: Integers,
         architecture: Architecture,
         device: torch.device,
-        dtype: torch.dtype,
     ) -> None:
-        self.parts, self.ids, self.device, self.dtype = parts, ids, device, dtype
+        self.parts, self.ids, self.device = parts, ids, device
         self.image_shape = (architecture.image_size, architecture.image_size, 3)
         # As whole images: broadcast along three channels that lie last, a CPU would not vectorise.
         self.mean, self.std = (
@@ -35,10 +34,10 @@ class Inputs:
             for values in (architecture.mean, architecture.std)
         )
         image_bytes = int(np.prod(self.image_shape))
-        self.ahead = max(1, _BYTES_AHEAD[device.type] // image_bytes)
+        self.ahead = max(1, PROFILES[device.type].pixels_ahead * 3 // image_bytes)
         """How many images to prepare in one go."""
         self._resident: Tensor | None = None
-        self._fits = len(ids) * image_bytes <= LARGEST_RESIDENT_BYTES
+        self.is_resident = len(ids) * image_bytes <= LARGEST_RESIDENT_BYTES
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -55,16 +54,16 @@ class Inputs:
     def _read(self, array: Pixels, rows: Integers) -> Pixels:
         return array[rows]
 
-    def take(self, places: Tensor, augment: str = "none") -> Tensor:
+    def take(self, places: Tensor, augment: Callable[[Tensor], Tensor] = as_floats) -> Tensor:
         """Normalised images, channels last."""
-        if self._fits and self._resident is None:
+        if self.is_resident and self._resident is None:
             self._resident = torch.from_numpy(self.pixels(np.arange(len(self)))).to(self.device)
         if self._resident is None:
             pixels = torch.from_numpy(self.pixels(places.cpu().numpy())).to(self.device)
         else:
             pixels = self._resident.index_select(0, places)
-        images = AUGMENTATIONS[augment](pixels).sub_(self.mean).div_(self.std)
-        return images.to(self.dtype, memory_format=torch.channels_last)
+        images = augment(pixels).sub_(self.mean).div_(self.std)
+        return images.contiguous(memory_format=torch.channels_last)
 
 
 class FeatureInputs(Inputs):
@@ -72,10 +71,10 @@ class FeatureInputs(Inputs):
 
     def __init__(self, images: Inputs, features: Tensor, thumbnail_size: int) -> None:
         vars(self).update(vars(images))
-        self.features, self.ahead = features.to(self.device, self.dtype), FEATURES_AHEAD
-        self.image_shape = (thumbnail_size, thumbnail_size, 3)
+        self.features, self.ahead = features.to(self.device), FEATURES_AHEAD
+        self.image_shape, self.is_resident = (thumbnail_size, thumbnail_size, 3), True
 
-    def take(self, places: Tensor, augment: str = "none") -> Tensor:
+    def take(self, places: Tensor, augment: Callable[[Tensor], Tensor] = as_floats) -> Tensor:
         return self.features.index_select(0, places)
 
     def _read(self, array: Pixels, rows: Integers) -> Pixels:

@@ -1,27 +1,53 @@
 """Modules to and from blobs."""
 
+from collections.abc import Mapping
 from typing import TypeVar
 
 import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from dail_core.heads.base import Head
 from dail_core.store.blobs import Blob, read_blob, write_blob
-from dail_core.store.files import Files
+from dail_core.store.files import Files, ReadOnlyFiles
 
 Module = TypeVar("Module", bound=nn.Module)
 
 
+def as_bytes(tensors: Mapping[str, Tensor]) -> bytes:
+    # Copies, since safetensors refuses tensors that share memory.
+    own = {
+        name: it.detach().to("cpu", memory_format=torch.contiguous_format, copy=True) for name, it in tensors.items()
+    }
+    return safetensors.torch.save(own)
+
+
+def save_tensors(files: Files, tensors: Mapping[str, Tensor]) -> Blob:
+    return write_blob(files, as_bytes(tensors))
+
+
+def load_tensors(files: ReadOnlyFiles, blob: Blob) -> dict[str, Tensor]:
+    return safetensors.torch.load(read_blob(files, blob))
+
+
 def save_module(files: Files, module: nn.Module) -> Blob:
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in module.state_dict().items()}
-    return write_blob(files, safetensors.torch.save(tensors))
+    return save_tensors(files, module.state_dict())
 
 
-def load_module(files: Files, blob: Blob, module: Module) -> Module:
+def load_module(files: ReadOnlyFiles, blob: Blob, module: Module) -> Module:
     """Heads grow, so the module takes on the stored shapes as well as the values."""
-    tensors = safetensors.torch.load(read_blob(files, blob))
+    tensors = load_tensors(files, blob)
+    tensors = module.from_stored(tensors) if isinstance(module, Head) else tensors
     for name, tensor in module.state_dict(keep_vars=True).items():
         if tensor.shape != tensors[name].shape:
-            tensor.data = torch.empty_like(tensors[name])
+            tensor.data = torch.empty_like(tensors[name], device=tensor.device)
     module.load_state_dict(tensors)
     return module
+
+
+def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+
+
+def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {prefix + name: tensor for name, tensor in tensors.items()}

@@ -177,5 +177,5 @@ def test_changed_old_images_are_not_passed_off_as_the_old_test_images():
 def test_a_class_that_differs_only_in_case_is_refused():
     run_id = train().run_id
     (paint(Path("new"), brightness=100) / "red").rename("new/Red")
-    with pytest.raises(dail.BadInput, match="'Red' and the run has 'red'"):
+    with pytest.raises(dail.BadInput, match="'red' and 'Red', which look like one"):
         dail.continue_run(run_id, "new", **ON_CPU)

@@ -1,37 +1,49 @@
 """Sessions, batches and image sets made by hand, for the tests of heads, methods and memory."""
 
-import io
 import math
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import torch
-from PIL import Image
 
 from dail_core.config import resolve
+from dail_core.config.defaults import on_split
+from dail_core.registry.built_in import built_in
+from dail_core.registry.loading import part_class
 from dail_core.session import Batch, Session
 from dail_core.store.reader import Results
 
-METHODS = ("replay", "ucir", "podnet", "geodl", "der", "meta_dr")
+PAPERS_METHODS = ("replay", "ucir", "podnet", "geodl", "der", "meta_dr")
+# Every built-in method that trains a network, with and without the mixture where it takes one.
+TRAINED = {
+    f"{name}{'+mixture' * mixture}": {"method.name": name, "mixture.enabled": mixture}
+    for name, method in built_in("method").items()
+    for mixture in (False, True)
+    if method.trains_network and not (mixture and method.refuses_mixture)
+}
 
 
-def make_session(incoming, memory=(), *, number=2, old_classes=0, stage="fit", settings=None):
+def make_session(incoming, memory=(), *, number=2, old_classes=0, stage="fit", settings=None, arrivals=None):
     """From the labels of the incoming images and of the memory's. It holds only the settings of its stage."""
     labels = torch.tensor([*incoming, *memory])
     return Session(
         number=number,
-        settings=resolve(settings or {}).for_stage(stage, number),
+        settings=on_split(resolve(settings or {}), []).for_stage(stage, number),
         classes=max(int(labels.max()) + 1, old_classes),
         old_classes=old_classes,
         labels=labels,
         is_exemplar=torch.arange(len(labels)) >= len(incoming),
+        arrivals=torch.tensor(arrivals or [number] * len(incoming) + [1] * len(memory)),
     )
+
+
+def make_part(role, session):
+    """The class that the session's settings name, with their values."""
+    return part_class(role, session.settings.parts[role], session.settings.declared)
 
 
 def whole_batch(session, **given):
     nothing = torch.empty(len(session.labels), 0)
-    batch = Batch(nothing, session.labels, session.is_exemplar, torch.zeros_like(session.labels), nothing, nothing)
+    known = session.labels, session.is_exemplar, torch.zeros_like(session.labels)
+    batch = Batch(nothing, *known, nothing, nothing, nothing, torch.arange(len(nothing)))
     return batch._replace(**given)
 
 
@@ -47,26 +59,6 @@ def cosine(first, second):
 
 def softmax(values):
     return [math.exp(value) / sum(map(math.exp, values)) for value in values]
-
-
-def write_patterns(folder, classes=4, domains=3, train=12, test=6):
-    """8-pixel images that a small network learns in a few steps: each (class, domain) pair is a pattern of its own.
-
-    `train` is the count for each pair, or a list with one for each class.
-    """
-    random = np.random.default_rng(0)
-    for domain in range(domains):
-        patterns = random.integers(2, size=(classes, 4, 4)).repeat(2, axis=1).repeat(2, axis=2)
-        tint = random.uniform(120, 220, size=3)
-        (folder / f"domain{domain}").mkdir(parents=True)
-        for part, counts in (("train", train), ("test", test)):
-            rows = []
-            for label in np.arange(classes).repeat(counts):
-                pixels = patterns[label, ..., None] * tint + random.uniform(0, 35, size=(8, 8, 3))
-                Image.fromarray(pixels.astype(np.uint8)).save(encoded := io.BytesIO(), "PNG")
-                rows.append({"image": {"bytes": encoded.getvalue(), "path": f"{len(rows)}.png"}, "label": f"c{label}"})
-            pq.write_table(pa.Table.from_pylist(rows), folder / f"domain{domain}" / f"{part}.parquet")
-    return {"data.source": str(folder), "data.image_size": 8}
 
 
 def stored(store, table, run):

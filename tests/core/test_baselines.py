@@ -10,6 +10,7 @@ import torch
 from scipy.integrate import quad_vec
 from scipy.linalg import expm, subspace_angles
 
+from dail_core.backbones.small import Small
 from dail_core.heads.cosine import CosineHead
 from dail_core.heads.linear import LinearHead
 from dail_core.heads.local_similarity import LocalSimilarityHead
@@ -18,10 +19,9 @@ from dail_core.methods.der import Der
 from dail_core.methods.geodl import Geodl, kernel_root
 from dail_core.methods.podnet import Podnet
 from dail_core.methods.ucir import Ucir
-from dail_core.models import networks
 from dail_core.models.extractor import Output
 from dail_core.models.model import Model
-from tests.core.sessions import cosine, make_session, softmax, unit, whole_batch
+from tests.core.sessions import cosine, make_part, make_session, softmax, unit, whole_batch
 
 WIDTH, OLD_CLASSES = 64, 4
 MEMORY = [0, 1, 2, 3]
@@ -55,9 +55,9 @@ class Case:
         self.labels = self.session.labels.tolist()
         self.new, self.old = random_output(len(self.labels)), random_output(len(self.labels))
         frozen_width = WIDTH * method_type.keeps_extractors
-        self.model = Model(networks.small(), self.head, frozen_width, torch.float32)
+        self.model = Model(Small(8), self.head, frozen_width, torch.float32)
         self.head.grow(self.session, self.model.width)
-        self.method = method_type(self.session)
+        self.method = make_part("method", self.session)(self.session)
         self.method.start(self.model, lambda: self.old.features)
         self.batch = whole_batch(self.session, old_features=self.old.features)
         if method_type.needs_old_summary:
@@ -73,7 +73,7 @@ class Case:
         self.head.end_fit()
         incoming = self.labels[: -len(MEMORY)]
         session = make_session(incoming, MEMORY, stage="consolidate", settings=self.settings)
-        type(self.method)(session).finish(self.head, features, kept)
+        make_part("method", session)(session).finish(self.head, features, kept)
 
 
 def test_the_cosine_loss_is_cross_entropy_of_scaled_cosines():
@@ -140,7 +140,7 @@ def test_ucir_less_forget_and_margin_ranking(kind, mixture):
     expected = {"less_forget": 5 * math.sqrt(OLD_CLASSES / incoming_classes) * fmean(case.drifts())}
     directions = case.head.means if mixture else case.head.weight
     if mixture:
-        directions = [own[alive] for own, alive in zip(directions, case.head.alive, strict=True)]
+        directions = directions.split(case.head.classes.bincount().tolist())
     hinges = []
     for feature, label in zip(case.new.features, case.labels, strict=True):
         cosines = [max(cosine(direction, feature) for direction in own.tolist()) for own in directions]
@@ -251,7 +251,7 @@ def test_ders_auxiliary_head_tells_incoming_classes_from_the_rest_by_the_new_fea
 def test_with_the_mixture_ders_auxiliary_head_calls_exemplars_other():
     session = make_session([0, 1], [0, 1], old_classes=2, settings={"method.name": "der", "mixture.enabled": True})
     method, features = Der(session), torch.randn(4, 64)
-    model = Model(networks.small(), MixtureHead(), 0, torch.float32)
+    model = Model(Small(8), MixtureHead(), 0, torch.float32)
     method.start(model, None)
 
     loss = method.losses(model, Output(features), whole_batch(session))["auxiliary"]

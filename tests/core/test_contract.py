@@ -1,89 +1,49 @@
-"""What every method must do, with and without the mixture, on every kind of split."""
+"""What every method must do at its own defaults, and that the kit for authors notices when one does not."""
 
 import pytest
+import torch
 
-from dail_core.config import PRESETS, resolve
-from dail_core.progress import unwatched
-from dail_core.runs.plan import plan_run
-from dail_core.runs.walk import compute_here, walk_to_end
-from dail_core.stages.backend import Backend
-from dail_core.store.files import Files
-from dail_core.store.reader import Results
-from dail_core.training import checkpoints, features
-from tests.core.sessions import METHODS, stored, write_patterns
+from dail.parts import Method
+from dail.testing import check_method
+from dail_core.registry.built_in import built_in
 
-EPOCHS, BUDGET = 10, 19
-QUICK = {
-    "data.image_size": 12,  # so that the last feature map has several pixels
-    "data.sessions": 2,
-    "memory.size": BUDGET,
-    # An extractor that has seen two patterns maps the new ones onto them, and the published weights hold them there.
-    "method.less_forget_weight": 1.0,
-    "method.geodesic_weight": 1.0,
-    "mixture.m": 3,
-    "mixture.lambda_warmup": 2,
-    "train.epochs": EPOCHS,
-    "train.batch_size": 24,
-    "train.lr_drops": [0.8],
-}
+PLAIN = {"mixture.enabled": False}
 
 
-@pytest.fixture(scope="module")
-def patterns(tmp_path_factory):
-    return write_patterns(tmp_path_factory.mktemp("patterns"), classes=4, domains=2, train=18)
+@pytest.mark.parametrize("method", [name for name, method in built_in("method").items() if method.trains_network])
+def test_it_learns_keeps_to_the_budget_and_resumes_exactly(method):
+    assert len(check_method(method)) == (3 if built_in("method")[method].refuses_mixture else 6)
 
 
-def walk(settings, store, advance=unwatched):
-    features._cache.clear()  # as in a new process
-    files = Files(store, create=True)
-    run = plan_run(resolve(PRESETS["digits"], settings), Backend.detect("cpu"))
-    return walk_to_end(run, files, compute_here(files, advance=advance))
+def test_assignments_counted_in_the_steps_survive_an_interruption():
+    assert len(check_method("der", {"mixture.enabled": True, "mixture.assign_in_step": True})) == 3
 
 
-def stop_after(epochs):
-    left = iter(range(epochs, -1, -1))
-
-    def advance(images):
-        if not next(left):
-            raise KeyboardInterrupt
-
-    return advance
+class Forgetful(Method):
+    def head_losses(self, model, output, batch):
+        losses = torch.nn.functional.cross_entropy(model.head.logits(output.features), batch.labels, reduction="none")
+        return {"incoming": (losses * ~batch.is_exemplar).mean()}
 
 
-def untimed(rows):
-    return [row | {"seconds": None} for row in rows]
+class Leaky(Method):
+    def losses(self, model, output, batch):
+        torch.runs_so_far = getattr(torch, "runs_so_far", 0) + 1
+        return {"leak": 1e-6 * torch.runs_so_far * output.features.mean()}
 
 
-@pytest.mark.parametrize("split", ["NC", "ND", "NCD"])
-@pytest.mark.parametrize("mixture", [False, True], ids=["plain", "mixture"])
-@pytest.mark.parametrize("method", METHODS)
-def test_it_learns_keeps_to_the_budget_and_resumes_exactly(method, mixture, split, patterns, tmp_path, monkeypatch):
-    settings = patterns | QUICK | {"method.name": method, "mixture.enabled": mixture, "data.split": split}
-    whole, broken = tmp_path / "whole", tmp_path / "broken"
-    run = walk(settings, whole)
+class Unsaved(Method):
+    steps = 0
 
-    assert run.final_accuracy >= 80, "knowing one session's pairs and guessing at the other's gives about 62%"
-    assert [row["exemplars"] for row in stored(whole, "sessions", run)] == [BUDGET, BUDGET]
-
-    # Inside the last session, where imprinting, auxiliary heads and distillation are all in play.
-    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
-    with pytest.raises(KeyboardInterrupt):
-        walk(settings, broken, stop_after(EPOCHS + 3))
-    resumed = walk(settings, broken)
-
-    assert resumed.trained_images == (EPOCHS - 3) * (72 + BUDGET)
-    assert Results(broken).state(resumed.run_id) == Results(whole).state(run.run_id)
-    assert untimed(stored(broken, "epochs", resumed)) == untimed(stored(whole, "epochs", run))
-    assert resumed.accuracy == run.accuracy
+    def losses(self, model, output, batch):
+        self.steps += 1
+        return {"counted": 1e-4 * self.steps * output.features.mean()}
 
 
-def test_assignments_counted_in_the_steps_survive_an_interruption(patterns, tmp_path, monkeypatch):
-    settings = patterns | QUICK | {"data.split": "NCD", "mixture.assign_in_step": True}
-    run = walk(settings, tmp_path / "whole")
-
-    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
-    with pytest.raises(KeyboardInterrupt):
-        walk(settings, tmp_path / "broken", stop_after(EPOCHS + 3))
-    resumed = walk(settings, tmp_path / "broken")
-
-    assert Results(tmp_path / "broken").state(resumed.run_id) == Results(tmp_path / "whole").state(run.run_id)
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [(Forgetful, "Forgetful on NC ends with"), (Leaky, "another first session"), (Unsaved, "interrupted and resumed")],
+)
+def test_a_faulty_method_fails_with_the_cause(method, message, monkeypatch):
+    monkeypatch.setattr(torch, "runs_so_far", 0, raising=False)
+    with pytest.raises(AssertionError, match=message):
+        check_method(method, PLAIN)

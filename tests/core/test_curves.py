@@ -11,15 +11,17 @@ from pathlib import Path
 import pytest
 
 import dail
-from tests.core.sessions import METHODS, write_patterns
+from dail.testing import write_patterns
+from tests.core.sessions import PAPERS_METHODS
 
 RECORDED = Path(__file__).with_name("curves.json")
-# The low rate keeps the rounding of another processor from growing.
+# Low rates keep the rounding of another processor from growing.
 COMMON = {"data.image_size": 12, "data.split": "NCD", "data.sessions": 3, "memory.size": 18, "mixture.m": 3}
 COMMON |= {"mixture.lambda_warmup": 1, "train.epochs": 3, "train.batch_size": 20, "train.lr": 0.01}
+COMMON |= {"method.inner_lr": 0.001}
 CASES = {
     f"{name}{'+mixture' * mixture}": {"method.name": name, "mixture.enabled": mixture}
-    for name in METHODS
+    for name in PAPERS_METHODS
     for mixture in (False, True)
 } | {
     "fast": {"train.recipe": "fast", "train.epochs": 12},

@@ -11,7 +11,6 @@ import torch
 from scipy.stats import vonmises_fisher
 from torch import nn
 
-from dail_core.heads import vmf
 from dail_core.heads.mixture import MixtureHead
 from dail_core.heads.reduction import merge_components
 from tests.core.sessions import cosine, make_session, softmax, unit, whole_batch
@@ -25,18 +24,16 @@ WEIGHTS = {"mixture.lambda_max": 0.3, "mixture.lambda_warmup": 4, "mixture.beta"
 
 
 def head_of(means, kappa):
-    """Its padding is large and random, so that any use of it shows."""
     head = MixtureHead()
-    head.alive = torch.arange(max(map(len, means))) < torch.tensor([*map(len, means)])[:, None]
-    head.inherited = head.alive.clone()
-    head.means = nn.Parameter(9 * torch.randn(*head.alive.shape, len(means[0][0]), dtype=torch.float64))
-    head.means.data[head.alive] = torch.tensor([mean for own in means for mean in own], dtype=torch.float64)
+    head.arrange(torch.tensor([label for label, own in enumerate(means) for _ in own]))
+    head.inherited = torch.ones_like(head.classes, dtype=torch.bool)
+    head.means = nn.Parameter(torch.tensor([mean for own in means for mean in own], dtype=torch.float64))
     head.signed_kappa = nn.Parameter(torch.tensor(kappa, dtype=torch.float64))
     return head
 
 
 def means_of(head):
-    return [own[alive].tolist() for own, alive in zip(head.means.detach(), head.alive, strict=True)]
+    return [own.tolist() for own in head.means.detach().split(head.classes.bincount().tolist())]
 
 
 class Case:
@@ -136,7 +133,7 @@ def test_eq_2_and_7_are_bayes_rule_over_scipys_vmf_densities():
         [np.mean([vonmises_fisher(unit(mean), KAPPA).pdf(points) for mean in own], axis=0) for own in case.means]
     ).T
     expected = densities / densities.sum(axis=1, keepdims=True)
-    logits = vmf.class_logits(KAPPA * vmf.cosines(case.features, case.head.unit_means), case.head.log_priors)
+    logits = case.head.logits(case.features)
     assert logits.softmax(dim=1).detach().numpy() == exactly(expected)
     assert case.losses()["inter"] == exactly(-np.log(expected[np.arange(len(points)), case.session.labels]).mean())
 
@@ -197,7 +194,7 @@ def test_eq_8_can_be_divided_by_the_whole_batch():
     assert case.losses()["distillation"] == exactly(1.7 * case.distillation() * len(MEMORY) / len(case.images))
 
 
-def test_a_batch_without_exemplars_has_no_distillation_and_padding_gets_no_gradient():
+def test_a_batch_without_exemplars_has_no_distillation_and_a_finite_gradient():
     case = Case()
     batch = whole_batch(case.session, components=case.e_step(), old_features=case.old_features)
     incoming = type(batch)(*(tensor[: len(INCOMING)] for tensor in batch))
@@ -205,7 +202,6 @@ def test_a_batch_without_exemplars_has_no_distillation_and_padding_gets_no_gradi
     sum(losses.values()).backward()
     assert losses["distillation"] == 0
     assert case.head.means.grad.isfinite().all()
-    assert not case.head.means.grad[~case.head.alive].any()
 
 
 def test_eq_11_scores_each_class_by_its_nearest_component():
@@ -266,7 +262,7 @@ def test_the_reduction_drops_empty_components_and_merges_the_rest(delta):
 @pytest.mark.parametrize(("min_share", "components"), [(0.2, 2), (0.1, 3)])
 def test_a_new_component_with_only_stray_members_is_dropped_but_an_inherited_one_stays(min_share, components):
     head = head_of([[[1, 0], [0, 1], [-1, 0]]], KAPPA)
-    head.inherited[0, 1:] = False
+    head.inherited[1:] = False
     session = make_session([0] * 11, [0], old_classes=1, stage="consolidate", settings={"mixture.min_share": min_share})
     features = torch.tensor([[0, 1]] * 10 + [[-1, 0], [1, 0]]).double()
 
@@ -276,8 +272,8 @@ def test_a_new_component_with_only_stray_members_is_dropped_but_an_inherited_one
 def test_balancing_keeps_a_classs_components_apart():
     means = [[[1, 0, 1, 0], [1, 0, 0, 1]], [[0, 1, 1, 0], [0, 1, 0, 1]]]
     head, features = head_of(means, KAPPA), torch.tensor(means).double().flatten(0, 1)
-    session = make_session([0, 0], [1, 0], old_classes=2, stage="consolidate", settings={"mixture.balance_steps": 50})
-    head.balance(session, features, torch.tensor([0, 0, 1, 1]))
+    session = make_session([0], [0, 1, 1], old_classes=2, stage="consolidate", settings={"mixture.balance_steps": 50})
+    head.balance(session, features, torch.arange(4))
 
     assert means_of(head)[0][0] != pytest.approx(unit(means[0][0]))
     assert all(math.dist(*map(unit, own)) > 0.7 for own in means_of(head))
@@ -288,27 +284,26 @@ def test_after_only_new_classes_counted_priors_leave_nothing_to_balance(priors, 
     means = [[[1.0, 0.0]], [[0.0, 1.0]]]
     head = head_of(means, KAPPA)
     session = make_session([1], [0], old_classes=2, stage="consolidate", settings={"mixture.priors": priors})
-    head.balance(session, torch.tensor([[0.6, 0.8], [0.8, 0.6]]).double(), session.labels)
+    head.balance(session, torch.tensor([[0.6, 0.8], [0.8, 0.6]]).double(), torch.arange(2))
 
     assert (means_of(head) != means) == moves
 
 
 def test_components_exactly_delta_apart_stay_apart():
-    means, members = np.eye(2), np.array([1, 1])
-    assert len(merge_components(means, members, math.sqrt(2)).means) == 2
-    assert len(merge_components(means, members, math.sqrt(2) + 1e-9).means) == 1
+    assert merge_components(np.eye(2), math.sqrt(2))[0].tolist() == [0, 1]
+    assert merge_components(np.eye(2), math.sqrt(2) + 1e-9)[0].tolist() == [0, 0]
 
 
 def test_a_class_without_images_keeps_its_components():
     head = head_of([[[1, 0], [0, 1]], [[-1, 0], [0, -1]]], KAPPA)
-    head.inherited[1] = False
+    head.inherited[2:] = False
     head.reduce(make_session([1], old_classes=2, stage="consolidate"), torch.tensor([[-1.0, 0.1]]).double())
     assert [*map(len, means_of(head))] == [2, 1]
 
 
 def test_without_a_memory_an_incoming_class_keeps_its_inherited_components():
     head = head_of([[[1, 0], [0, 1], [-1, 0]]], KAPPA)
-    head.inherited[0, 1:] = False
+    head.inherited[1:] = False
     head.reduce(make_session([0], old_classes=1, stage="consolidate"), torch.tensor([[-1.0, 0.1]]).double())
     assert sorted(means_of(head)[0]) == [[-1, 0], [1, 0]]
 
@@ -317,6 +312,6 @@ def test_balancing_fits_the_means_to_the_memory_and_leaves_kappa():
     case = Case()
     session = make_session(INCOMING, MEMORY, old_classes=4, stage="consolidate", settings=case.settings)
     before = case.losses()
-    case.head.balance(session, case.features, session.labels)
+    case.head.balance(session, case.features, torch.arange(len(session.labels)))
     assert case.losses()["inter"] < 0.8 * before["inter"]
     assert case.head.kappa == KAPPA

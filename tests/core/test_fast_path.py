@@ -7,23 +7,49 @@ from safetensors.torch import load
 from torchvision.transforms import functional as TF
 
 import dail
-from benchmarks.plain import PlainRun
+from benchmarks.plain import Images, PlainRun
+from dail_core.augmentations.base import as_floats, shifted
+from dail_core.augmentations.cifar import CropFlipBrighten
+from dail_core.augmentations.domainnet import ResizedCropFlip
+from dail_core.backbones.resnet18 import Resnet18
+from dail_core.backbones.resnet32 import Resnet32
+from dail_core.backbones.small import Small
 from dail_core.config import PRESETS, resolve
-from dail_core.models import networks
 from dail_core.models.frozen import Frozen
 from dail_core.stages.backend import Backend
 from dail_core.store.blobs import read_blob
-from dail_core.training import augment, batches, features, inputs
-from tests.core.sessions import stored
+from dail_core.training import batches, features, inputs
+from tests.core.sessions import PAPERS_METHODS, stored
 from tests.support import TINY
 
 TWO_SESSIONS = TINY | {"data.sessions": 2, "data.split": "NCD", "train.lr": 0.01}
+# At its default, Meta-DR's second derivative turns rounding into another run within a few steps.
+# Its noise falls on other pixels in another memory layout.
+TWO_SESSIONS |= {"method.inner_lr": 0.001, "method.transforms": "rotation"}
 
 
-@pytest.mark.parametrize("mixture", [True, False])
-@pytest.mark.parametrize("method", ["replay", "der", "ucir", "podnet"])
-def test_losses_and_trained_weights_equal_the_plain_path(method, mixture, tmp_path):
-    settings = TWO_SESSIONS | {"method.name": method, "mixture.enabled": mixture}
+@pytest.fixture
+def same_views(monkeypatch):
+    """The two paths draw their views in other ways, so both get dail's augmentation at one fixed draw."""
+
+    def view(augment, pixels):
+        with torch.random.fork_rng([]):
+            return torch.cat([(torch.manual_seed(int(it.sum())), draw(augment, it[None]))[1] for it in pixels])
+
+    def plain_item(images, place):
+        pixels = torch.tensor(images.pixels[place][None])
+        image = view(CropFlipBrighten(), pixels) if len(images.transform.transforms) > 2 else as_floats(pixels)
+        return images.transform.transforms[-1](image[0]), place
+
+    draw = CropFlipBrighten.__call__
+    monkeypatch.setattr(CropFlipBrighten, "__call__", view)
+    monkeypatch.setattr(Images, "__getitem__", plain_item)
+
+
+@pytest.mark.parametrize(("mixture", "augment"), [(True, "none"), (False, "none"), (True, "cifar")])
+@pytest.mark.parametrize("method", PAPERS_METHODS)
+def test_losses_and_trained_weights_equal_the_plain_path(method, mixture, augment, tmp_path, same_views):
+    settings = TWO_SESSIONS | {"method.name": method, "mixture.enabled": mixture, "data.augment": augment}
     result = dail.run("digits", settings, store=tmp_path, device="cpu", quiet=True)
     plain = PlainRun(resolve(PRESETS["digits"], settings), "cpu", loader_workers=0)
 
@@ -36,10 +62,10 @@ def test_losses_and_trained_weights_equal_the_plain_path(method, mixture, tmp_pa
     torch.testing.assert_close(weights, plain.extractors[-1].state_dict(), rtol=1e-2, atol=2e-3)
 
 
-@pytest.mark.parametrize("build", [networks.small, networks.resnet32, lambda: networks.resnet18(32, last_relu=True)])
+@pytest.mark.parametrize("build", [Small, Resnet32, Resnet18])
 def test_a_folded_network_gives_the_same_features_whatever_the_batch(build):
     torch.manual_seed(0)
-    network, images = build(), torch.randn(70, 3, 8, 8).contiguous(memory_format=torch.channels_last)
+    network, images = build(32), torch.randn(70, 3, 8, 8).contiguous(memory_format=torch.channels_last)
     network(images)
     folded = Frozen(network, torch.float32)
 
@@ -65,7 +91,7 @@ def test_a_stored_extractor_never_sees_an_image_twice(tmp_path, monkeypatch):
     seen, run_over = [], features.run_over
 
     def spy(network, images, places):
-        seen.extend((network.digest, image) for image in images.ids[places.numpy()].tolist())
+        seen.extend((network, image) for image in images.ids[places.numpy()].tolist())
         return run_over(network, images, places=places)
 
     monkeypatch.setattr(features, "run_over", spy)
@@ -94,11 +120,11 @@ def test_an_epoch_is_one_pass_without_a_tiny_batch(images, sizes):
 def test_cifar_augmentation_is_a_crop_a_flip_and_a_brightness_of_each_images_own():
     torch.manual_seed(0)
     image = torch.randint(1, 200, (1, 8, 8, 3), dtype=torch.uint8)
-    padded = TF.pad(augment.as_floats(image)[0], [4])
+    padded = TF.pad(as_floats(image)[0], [4])
     crops = [TF.crop(padded, top, left, 8, 8) for top in range(9) for left in range(9)]
     candidates = torch.stack([*crops, *map(TF.hflip, crops)]).flatten(1)
 
-    views = augment.crop_flip_brighten(image.expand(2000, -1, -1, -1)).flatten(1)
+    views = CropFlipBrighten()(image.expand(2000, -1, -1, -1)).flatten(1)
     fit, chosen = (torch.nn.functional.normalize(views) @ torch.nn.functional.normalize(candidates).T).max(dim=1)
     brightness = views.norm(dim=1) / candidates[chosen].norm(dim=1)
 
@@ -113,7 +139,7 @@ def test_only_chosen_images_are_shifted_each_in_its_own_way():
     padded = TF.pad(image[0], [2], padding_mode="edge")
     candidates = torch.stack([TF.crop(padded, top, left, 6, 6) for top in range(5) for left in range(5)])
 
-    views = augment.shifted(image.expand(600, -1, -1, -1), chosen, 2)
+    views = shifted(image.expand(600, -1, -1, -1), chosen, 2)
     matches = (views[:, None] == candidates).flatten(2).all(dim=2)
 
     assert (views[~chosen] == image).all()
@@ -137,7 +163,7 @@ def test_resized_crops_lie_inside_the_image_and_half_are_flipped():
     ramp = torch.arange(64, dtype=torch.uint8) * 4
     image = torch.stack([ramp.expand(64, 64), ramp[:, None].expand(64, 64), ramp.expand(64, 64)], dim=2)
 
-    views = augment.resized_crop_flip(image.expand(500, -1, -1, -1)) * 255 / 4
+    views = ResizedCropFlip()(image.expand(500, -1, -1, -1)) * 255 / 4
     # Measured between inner pixels, since the outermost may be clamped to the border.
     width = (views[:, 0, 0, -5] - views[:, 0, 0, 4]).numpy() / 55
     height = (views[:, 1, -5, 0] - views[:, 1, 4, 0]).numpy() / 55

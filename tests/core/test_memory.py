@@ -8,18 +8,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dail_core.memory import herd, select_exemplars
-from tests.core.sessions import make_session, unit
+from dail_core.memory.herding import herd
+from tests.core.sessions import make_part, make_session, unit
 
 
 def select(incoming, memory=(), groups=None, features=None, arrivals=None, **settings):
-    session = make_session(
-        incoming, memory, stage="consolidate", settings={f"memory.{name}": value for name, value in settings.items()}
-    )
-    count = len(session.labels)
+    settings, count = {f"memory.{name}": value for name, value in settings.items()}, len(incoming) + len(memory)
+    session = make_session(incoming, memory, stage="consolidate", settings=settings, arrivals=arrivals or [0] * count)
     features = torch.randn(count, 4) if features is None else features
-    groups, arrivals = (torch.tensor(given or [0] * count) for given in (groups, arrivals))
-    return select_exemplars(session, features, groups, arrivals).tolist()
+    return make_part("memory", session)().select(session, features, torch.tensor(groups or [0] * count)).tolist()
 
 
 def dealt_by_hand(budget, sizes):

@@ -1,6 +1,7 @@
 """Meta-DR's losses, their second-order gradient, and its transformations."""
 
 import copy
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -8,13 +9,12 @@ from torch.nn import functional as F
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from torchvision.transforms import functional as TF
 
+from dail_core.backbones.small import Small
 from dail_core.heads.linear import LinearHead
 from dail_core.heads.mixture import MixtureHead
 from dail_core.methods import transforms
-from dail_core.methods.meta_dr import MetaDr
-from dail_core.models import networks
 from dail_core.models.model import Model
-from tests.core.sessions import make_session, whole_batch
+from tests.core.sessions import make_part, make_session, whole_batch
 
 
 class DoubleModel(Model):
@@ -28,13 +28,13 @@ class Case:
         settings = {"method.name": "meta_dr", "mixture.enabled": mixture, "mixture.m": 2}
         settings |= {f"method.{name}": value for name, value in own.items()}
         session = make_session([place % 3 for place in range(images)], number=1, settings=settings)
-        self.model = DoubleModel(networks.small(), MixtureHead() if mixture else LinearHead(), 0, torch.float32)
+        self.model = DoubleModel(Small(8), MixtureHead() if mixture else LinearHead(), 0, torch.float32)
         self.model.head.grow(session, self.model.width)
         self.model.double()
         self.images = torch.rand(images, 3, 12, 12, dtype=torch.float64)
         self.batch = whole_batch(session, inputs=2 * self.images - 1)
-        self.method = MetaDr(session)
-        self.method.start(self.model, None)
+        self.method = make_part("method", session)(session)
+        self.method.images = SimpleNamespace(mean=0.5, std=0.5)
 
     def losses(self):
         torch.manual_seed(1)

@@ -10,8 +10,8 @@ from PIL import Image
 from safetensors.torch import load
 
 import dail
+from dail_core.backbones.pretrained import Recipe, TimmNetwork
 from dail_core.config import PRESETS, resolve
-from dail_core.models.pretrained import Recipe, TimmNetwork
 from dail_core.store.blobs import Blob, read_blob
 from dail_core.training import feature_store
 from tests.core.pictures import QUICK, two_domains
@@ -97,7 +97,7 @@ def test_defaults_follow_the_backbone_unless_they_are_given():
     [
         ({"model.backbone": "timm:resnet18.a1_in1"}, f"Did you mean {NAME}"),
         ({"model.backbone": "resnet50"}, "timm:NAME"),
-        ({"method.name": "meta_dr"}, "transforms images"),
+        ({"method.name": "meta_dr"}, "works on images"),
     ],
 )
 def test_bad_choices_are_refused(given, message):

@@ -71,7 +71,7 @@ def test_memory_is_balanced_over_components_only_with_the_mixture():
 )
 def test_distillation_is_as_published_on_new_classes_and_leaves_new_domains_free(given, expected):
     settings = resolve(PRESETS["digits"], TINY, {"method.name": "ucir"}, given)
-    assert plan_run(settings, Backend.detect("cpu")).settings.method.distil_on == expected
+    assert plan_run(settings, Backend.detect("cpu")).settings.flat()["method.distil_on"] == expected
 
 
 def test_a_stage_cannot_read_a_setting_outside_its_key():

@@ -9,7 +9,7 @@ import torch
 import dail
 from dail_core.code import source_digest
 from dail_core.errors import BadInput
-from dail_core.stages import stage
+from dail_core.stages import provenance
 from dail_core.store.files import Files
 from dail_core.store.packing import merge, pack
 from dail_core.store.records import write_record
@@ -55,7 +55,7 @@ def test_a_run_on_shared_stages_equals_one_in_an_empty_store(store, tmp_path):
 
 
 def test_other_training_code_reuses_nothing(store, monkeypatch):
-    monkeypatch.setattr(stage, "code_digest", lambda module: f"edited {module}")
+    monkeypatch.setattr(provenance, "_ROOTS", dict.fromkeys(provenance._ROOTS, "dail_core.metrics"))
 
     assert run(store).trained_images == FIRST_SESSION + SECOND_SESSION
 

@@ -10,13 +10,14 @@ import torch
 
 import dail
 from dail.cli import main
+from dail.testing import write_patterns
 from dail_core.errors import Diverged
 from dail_core.training import features
-from tests.core.sessions import METHODS, stored, write_patterns
+from tests.core.sessions import PAPERS_METHODS, stored
 from tests.support import TINY
 
 PLAIN_REPLAY = {"method.name": "replay", "mixture.enabled": False}
-every_method = pytest.mark.parametrize("method", METHODS)
+every_method = pytest.mark.parametrize("method", PAPERS_METHODS)
 either_head = pytest.mark.parametrize("mixture", [False, True], ids=["plain", "mixture"])
 
 

@@ -1,1 +1,0 @@
-from dail_core.progress import Watch as Watch

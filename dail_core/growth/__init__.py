@@ -1,0 +1,1 @@
+"""Ways for one network to grow from session to session."""

@@ -1,0 +1,56 @@
+"""Online EWC (Kirkpatrick et al., 2017; Schwarz et al., 2018): weights stay where earlier sessions needed them."""
+
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn import functional as F
+
+from dail_core.methods.base import Method
+from dail_core.models.extractor import Output
+from dail_core.models.model import Model
+from dail_core.models.sensitivity import squared_gradients
+from dail_core.session import Batch
+from dail_core.settings.section import LATER_FIT
+
+IMAGES_AT_ONCE = 64
+
+
+class Ewc(Method):
+    title = "EWC"
+    replayable = True
+    refuses_mixture = "holds weights in place, and the mixture replaces its own in every session"
+    fixed_settings = {"memory.size": 0}
+
+    strength: Annotated[float, Field(ge=0), LATER_FIT] = 90.0
+    """λ, the weight of Σ F (θ − θ*)², with no factor ½."""
+    fisher_decay: Annotated[float, Field(ge=0, le=1), LATER_FIT] = 1.0
+    """γ: the earlier sessions' Fisher information is multiplied by this before the new one is added."""
+
+    def losses(self, model: Model, output: Output, batch: Batch) -> dict[str, Tensor]:
+        if self.session.number == 1:
+            return {}
+        penalties = []
+        for name, weight in model.named_parameters():
+            fisher, anchor = self.carried[f"fisher.{name}"], self.carried[f"anchor.{name}"]
+            # The head's new rows are free.
+            old_rows = weight if weight.shape == anchor.shape else weight[: len(anchor)]
+            penalties.append((fisher * (old_rows - anchor).square()).sum())
+        return {"elastic": self.strength * torch.stack(penalties).sum()}
+
+    def after_training(self, model: Model) -> None:
+        """F is the mean over images of p(y | x) (∇ log p(y | x))², for the true label."""
+        fisher = {name: torch.zeros_like(weight) for name, weight in model.named_parameters()}
+        for batch in self.images.incoming(IMAGES_AT_ONCE):
+            for name, squares in squared_gradients(model, batch, _weighted_log_likelihood).items():
+                fisher[name] += squares / (~self.session.is_exemplar).sum()
+        for name, weight in model.named_parameters():
+            if (old := self.carried.get(f"fisher.{name}")) is not None:
+                fisher[name][slice(len(old)) if old.dim() else ...] += self.fisher_decay * old
+            self.carried |= {f"fisher.{name}": fisher[name], f"anchor.{name}": weight.detach().clone()}
+
+
+def _weighted_log_likelihood(logits: Tensor, labels: Tensor) -> Tensor:
+    log_likelihood = -F.cross_entropy(logits, labels, reduction="none")
+    return log_likelihood * (log_likelihood.detach() / 2).exp()

@@ -1,0 +1,1 @@
+"""The one optimisation loop, and what it is told."""

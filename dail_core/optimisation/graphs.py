@@ -1,0 +1,84 @@
+"""Steps as CUDA graphs. At the paper's batch sizes a GPU otherwise spends most of its time waiting for launches."""
+
+import contextlib
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import torch
+
+from dail_core.session import Batch
+
+EAGER_STEPS = 2
+"""Of each batch size, during which cuDNN picks its kernels and lazy state is made."""
+_TIMED_REPLAY = 2
+"""The first also loads the graph."""
+
+
+@functools.cache
+def _side_stream() -> torch.cuda.Stream:
+    """One for the process, since cuBLAS keeps a workspace for every stream it has seen."""
+    return torch.cuda.Stream()
+
+
+@contextlib.contextmanager
+def _on_side_stream() -> Iterator[None]:
+    _side_stream().wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(_side_stream()):
+        yield
+    torch.cuda.current_stream().wait_stream(_side_stream())
+
+
+@dataclass
+class _Recording:
+    graph: torch.cuda.CUDAGraph
+    slots: Batch
+    started: torch.cuda.Event
+    ended: torch.cuda.Event
+    replays: int = 0
+
+
+class Replayed:
+    """Does what the step does, recording it once for each batch size."""
+
+    def __init__(self, step: Callable[[Batch, float], None]) -> None:
+        self.step = step
+        self.recordings: dict[int, _Recording] = {}
+        self.eager_steps: Counter[int] = Counter()
+        # Nothing that a step makes outlives it, so the graphs can take turns in the same memory.
+        self.pool = torch.cuda.graph_pool_handle()
+
+    def __call__(self, batch: Batch, share: float) -> None:
+        size = len(batch.labels)
+        if self.eager_steps[size] < EAGER_STEPS:
+            self.eager_steps[size] += 1
+            with _on_side_stream():
+                self.step(batch, share)
+            return
+        recording = self.recordings.get(size) or self.recordings.setdefault(size, self._record(batch, share))
+        for slot, tensor in zip(recording.slots, batch, strict=True):
+            if slot.numel():
+                slot.copy_(tensor)
+        recording.replays += 1
+        if is_timed := recording.replays == _TIMED_REPLAY:
+            recording.started.record()
+        recording.graph.replay()
+        if is_timed:
+            recording.ended.record()
+
+    def busy_seconds(self) -> float:
+        """How long the replays have kept the card busy, judged by one of each size."""
+        timed = (it for it in self.recordings.values() if it.replays >= _TIMED_REPLAY)
+        return sum(it.replays * float(it.started.elapsed_time(it.ended)) for it in timed) / 1000
+
+    def _record(self, batch: Batch, share: float) -> _Recording:
+        graph, slots = torch.cuda.CUDAGraph(), Batch(*(tensor.clone() for tensor in batch))
+        # Not `torch.cuda.graph`, which first empties the allocator's cache, at the cost of many steps.
+        with _on_side_stream():
+            graph.capture_begin(self.pool, capture_error_mode="thread_local")
+            try:
+                self.step(slots, share)
+            finally:
+                graph.capture_end()
+        return _Recording(graph, slots, torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True))

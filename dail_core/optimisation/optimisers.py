@@ -1,0 +1,64 @@
+"""The values of `train.optimiser`. Each takes its rate as a tensor too, so that a CUDA graph can replay it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim import SGD, AdamW, Optimizer
+
+from dail_core.optimisation.plan import Optimisation
+
+NEWTON_SCHULZ_STEPS = 3
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+
+
+def make_optimiser(
+    parameters: Sequence[nn.Parameter], plan: Optimisation, network: nn.Module | None = None
+) -> Optimizer:
+    """Muon takes the matrices of `network`."""
+    if plan.optimiser == "adamw":
+        betas, on_gpu = (plan.momentum, 0.999), parameters[0].is_cuda
+        return AdamW(parameters, plan.lr, betas, weight_decay=plan.weight_decay, fused=True, capturable=on_gpu)
+    if plan.optimiser == "muon":
+        hidden = {id(weight) for weight in (network.parameters() if network else ()) if weight.dim() > 1}
+        groups = [
+            {"params": [it for it in parameters if (id(it) in hidden) == kind], "is_hidden": kind}
+            for kind in (True, False)
+        ]
+        return Muon(groups, {"lr": plan.lr, "momentum": plan.momentum, "weight_decay": plan.weight_decay})
+    return SGD(parameters, plan.lr, momentum=plan.momentum, weight_decay=plan.weight_decay, fused=True)
+
+
+class Muon(Optimizer):
+    """Jordan et al., 2024: Nesterov momentum, with each hidden matrix's step made nearly orthogonal."""
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            if not (weights := [weight for weight in group["params"] if weight.grad is not None]):
+                continue
+            for weight in weights:
+                if not self.state[weight]:
+                    self.state[weight]["momentum"] = torch.zeros_like(weight)
+            momenta, steps = [self.state[weight]["momentum"] for weight in weights], [it.grad for it in weights]
+            torch._foreach_mul_(momenta, group["momentum"])
+            torch._foreach_add_(momenta, steps)
+            steps = list(torch._foreach_add(steps, momenta, alpha=group["momentum"]))
+            if group["is_hidden"]:
+                steps = [orthogonalised(step.flatten(1)).view(step.shape).to(step.dtype) for step in steps]
+            torch._foreach_add_(steps, weights, alpha=group["weight_decay"])
+            torch._foreach_mul_(steps, group["lr"])
+            torch._foreach_sub_(weights, steps)
+
+
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """Moves every singular value towards 1. The iteration is stable enough for bfloat16."""
+    if len(matrix) > matrix.shape[1]:
+        return orthogonalised(matrix.T).T.contiguous()
+    linear, cubic, quintic = NEWTON_SCHULZ
+    result: Tensor = (matrix / (matrix.norm() + 1e-7)).to(torch.bfloat16 if matrix.is_cuda else matrix.dtype)
+    for _ in range(NEWTON_SCHULZ_STEPS):
+        gram = result @ result.T
+        result = torch.addmm(result, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), result, beta=linear)
+    return result
