@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from dail_core.errors import BadInput, DamagedFile
 from dail_core.progress import say
 from dail_core.store.blobs import read_blob
-from dail_core.store.files import Files, Location, ReadOnlyFiles
+from dail_core.store.files import Location, ReadOnlyFiles
 from dail_core.store.records import owner_of, read_files, read_heads, versions
 from dail_core.store.schema import RUN_TABLES, make_table
 from dail_core.store.state import State
@@ -29,7 +29,7 @@ class Results:
     """Each table is read when it is first used, and does not change afterwards."""
 
     def __init__(self, store: Location) -> None:
-        self.files: ReadOnlyFiles = Files(store)
+        self.files = ReadOnlyFiles(store)
         self._absent: set[str] = set()
 
     @property
