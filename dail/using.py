@@ -1,7 +1,7 @@
 """`dail.predict` and `dail.export`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from dail_core.inference.classifier import load_classifier
@@ -19,9 +19,9 @@ def predict(
     *,
     store: Location = "results",
     device: DeviceChoice = "auto",
-    model_file: Location | None = None,
+    model_file: Location | Sequence[Location] | None = None,
 ) -> list[Prediction]:
-    """Classifies image files, and the images below folders. `model_file` holds the run's backbone, if it is yours."""
+    """Classifies image files, and the images below folders. `model_file` holds the model's parts that are yours."""
     paths = image_files([images] if isinstance(images, str | os.PathLike) else images)
     backend = Backend.detect(device)
     return classify(load_classifier(Results(store), run_id, model_file), paths, backend.device)
@@ -32,7 +32,7 @@ def export(
     output: Location | None = None,
     *,
     store: Location = "results",
-    model_file: Location | None = None,
+    model_file: Location | Sequence[Location] | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Writes the run's model for `torch.export.load`, by default to RUN_ID.pt2, and returns its path."""

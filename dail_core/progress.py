@@ -27,10 +27,10 @@ def say(line: str) -> None:
 
 
 @cache
-def _console(quiet: bool = False) -> "Console":
+def _console() -> "Console":
     from rich.console import Console
 
-    return Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 class Watch:
@@ -48,10 +48,6 @@ class Watch:
     def __exit__(self, *error: object) -> None:
         if self._bar:
             self._bar.stop()
-
-    @property
-    def console(self) -> "Console":
-        return _console(self.quiet)
 
     def say(self, line: str) -> None:
         if not self.quiet:

@@ -27,7 +27,8 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a finished run's id, or its first characters")
-    parser.add_argument("--model.file", dest="model_file", metavar="FILE.py", help="if the backbone is your own")
+    own = "if the backbone or the head is your own; may be repeated"
+    parser.add_argument("--model.file", dest="model_file", action="append", metavar="FILE.py", help=own)
 
 
 def add_device_flag(parser: argparse.ArgumentParser) -> None:
