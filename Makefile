@@ -14,7 +14,8 @@ stress: $(VENV)/.installed-dev
 	$(BIN)/pytest -m stress
 
 gpu: $(VENV)/.installed-dev
-	timeout 600 sh -c '$(BIN)/pytest tests/core/test_cuda.py && $(BIN)/python -m benchmarks cuda'
+	$(BIN)/pytest -m '' tests/gpu/test_cuda.py --junit-xml gpu-results/tests.xml; tests=$$?; \
+	$(BIN)/python -m benchmarks cuda | tee gpu-results/benchmarks.md; exit $$tests
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -4,7 +4,7 @@ from dail_core.settings import Flat
 
 _CPU = {"model.backbone": "resnet32", "train.batch_size": 128, "memory.size": 60, "data.max_per_pair": 17}
 _TEN_SESSIONS = _CPU | {"data.split": "NCD", "train.epochs": 10, "evaluate": "validation"}
-_CUDA = {"data.sessions": 2, "data.augment": "cifar", "memory.size": 2000, "train.batch_size": 128, "train.epochs": 12}
+_CUDA = {"data.sessions": 2, "data.augment": "cifar", "memory.size": 2000, "train.batch_size": 128, "train.epochs": 4}
 
 WORKLOADS: dict[str, dict[str, Flat]] = {
     "cpu": {
@@ -16,9 +16,8 @@ WORKLOADS: dict[str, dict[str, Flat]] = {
     },
     "cuda": {
         f"{name} {backbone}": _CUDA
-        | {"train.cuda_graphs": True, "train.precision": "auto"}
         | {"model.backbone": backbone, "method.name": name.removesuffix("+mixture"), "mixture.enabled": "+" in name}
+        for name in ("der+mixture", "replay", "der", "ucir", "podnet", "geodl", "meta_dr")
         for backbone in ("resnet18", "resnet32")
-        for name in ("replay", "der", "der+mixture", "ucir", "podnet", "geodl", "meta_dr")
     },
 }

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+from weakref import WeakValueDictionary
 
 import cloudpickle
 
@@ -14,6 +15,13 @@ from dail_core.hashing import digest, digest_bytes
 
 _MADE_BY_PYTHON = {"__module__", "__qualname__", "__doc__", "__dict__", "__weakref__", "__firstlineno__"}
 _MADE_BY_PYTHON |= {"__annotations__", "__annotate_func__", "__annotations_cache__", "__slotnames__"}
+
+_given_here: WeakValueDictionary[bytes, type] = WeakValueDictionary()
+
+
+def thaw(pickled: bytes) -> type:
+    """The very class, in the process that it was given in."""
+    return _given_here.get(pickled) or pickle.loads(pickled)
 
 
 def freeze(part: type) -> tuple[bytes, str, list[Any]]:
@@ -25,7 +33,8 @@ def freeze(part: type) -> tuple[bytes, str, list[Any]]:
         if module:
             cloudpickle.register_pickle_by_value(module)
         try:
-            return cloudpickle.dumps(part), code, reached
+            _given_here[pickled := cloudpickle.dumps(part)] = part
+            return pickled, code, reached
         finally:
             if module:
                 cloudpickle.unregister_pickle_by_value(module)

@@ -2,13 +2,12 @@
 
 import importlib
 import inspect
-import pickle
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
 from dail_core.errors import DailError
-from dail_core.registry import plugins
+from dail_core.registry import live, plugins
 from dail_core.registry.built_in import built_in
 from dail_core.registry.declarations import declared_by
 from dail_core.registry.kinds import KINDS
@@ -31,7 +30,7 @@ def part_class(role: Role, part: Part, values: Flat) -> Any:
 
 def plain_class(part: Part) -> Any:
     if part.pickled:
-        return pickle.loads(part.pickled)
+        return live.thaw(part.pickled)
     if part.files:
         module, _, name = part.class_name.partition(":")
         return getattr(sys.modules[f"{plugins.run_files(part.files).__package__}.{module}"], name)

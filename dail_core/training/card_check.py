@@ -28,8 +28,9 @@ STEPS_IN_AN_EPOCH = 3
 """Of two epochs. The third step is the first replay."""
 SLOWDOWN = 0.01
 """At the real rate, rounding would grow from step to step until any two runs disagree."""
-# The error that is allowed, as a share of the plain way's length.
-TOLERANCES = {"loss": 0.05, "gradients": 0.5, "weights": 0.5, "state": 0.5, "features": 0.1}
+# The error that is allowed, as a share of the plain way's length. bfloat16 moves a new ResNet-32's gradients by
+# nearly a half, as ReLUs flip. Gradients that are missing or doubled are off by 1, and unrelated ones by 1.4.
+TOLERANCES = {"loss": 0.05, "gradients": 0.8, "weights": 0.8, "state": 0.5, "features": 0.1}
 SMALL_LOSS = 0.2
 
 Readings = dict[str, Tensor]
