@@ -4,7 +4,7 @@ import json
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 
 import optuna
 
@@ -15,7 +15,7 @@ from dail_core.runs.walk import RunResult
 from dail_core.settings import Flat
 from dail_core.statistics import unbeaten
 from dail_core.store.stages import Row
-from tune_spaces.design import spread
+from tune_spaces.design import balanced, spread
 from tune_spaces.forecast import Forecast, forecast
 from tune_spaces.job_queue import Job, JobQueue, Member, Planner, trial_row
 from tune_spaces.pruning import reason_to_prune
@@ -38,7 +38,9 @@ class SearchQueue(JobQueue):
         self._waiting = deque(sorted(set(range(self.size)) - {row["trial"] for row in ended}))
         # A new seed for each resumption, or the sampler would repeat its first suggestions.
         self._study = Study(record.sweep, ended, derive_seed(space.seeds[0], len(self._earlier)) % 2**32)
-        self._spread = spread(space.axes, space.base_settings.flat(), space.seeds[0])
+        self._even_trials, base = max(FEWEST_SPREAD, SPREAD_FOR_A_SETTING * len(space.axes)), space.base_settings.flat()
+        start = balanced(space.axes, base, self._even_trials - 1, space.seeds[0])
+        self._spread = chain(start, spread(space.axes, base, space.seeds[0]))
         self._tried = {self._effect_of(json.loads(row["params"])) for row in self._earlier.values()}
         self._live: dict[int, tuple[optuna.Trial, SweepPoint]] = {}
         self._reasons: dict[int, str] = {}
@@ -97,7 +99,7 @@ class SearchQueue(JobQueue):
         """The base, then even points, then TPE's choice, for which None stands."""
         if number == 0:
             yield self._space.base_settings.flat()
-        elif number >= max(FEWEST_SPREAD, SPREAD_FOR_A_SETTING * len(self._space.axes)):
+        elif number >= self._even_trials:
             yield from [None] * _SUGGESTIONS
         # Where the ranges are all of settings without effect, new values never stop coming but give nothing new.
         repeats = 0

@@ -62,7 +62,7 @@ def forgetting_map(run: Run, cells: Cells) -> Spec:
     lost = np.full((len(cells.classes), columns.max() + 1), np.nan)
     lost[cells.pair_class, columns] = cells.forgetting
     order = np.argsort(-np.ma.masked_invalid(lost).mean(axis=1).filled(-np.inf), kind="stable")
-    trace = _heat(numbers(lost[order], 1), f"Forgetting ({run.evaluate}, points)") | {"reversescale": True}
+    trace = _heat(numbers(lost[order], 1), f"Forgetting ({run.evaluate}, points)") | {"colorscale": "RdBu", "zmid": 0}
     trace |= {"texttemplate": "%{z:.0f}" if lost.shape[1] <= MOST_COLUMNS else "", "textfont": {"size": 10}}
     if is_nested:
         names = np.full(lost.shape, "", object)

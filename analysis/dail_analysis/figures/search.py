@@ -10,6 +10,7 @@ from dail_analysis.figures import style
 from dail_analysis.figures.style import FAINT, INK, MUTED, PAPER, Spec, axis, dots, figure, plain
 from dail_analysis.interactions import Indices
 from dail_analysis.names import describe, full_name, is_number, short_name
+from dail_analysis.samples import Scale
 from dail_analysis.search import Search
 from dail_analysis.sweeps import Trial
 
@@ -120,9 +121,9 @@ def parallel_coordinates(search: Search) -> Spec:
         traces.insert(0, dots(x, y, hover, _about(ends)[1], {"color": colour, "size": 4}, **look))
     look = {"showarrow": False, "xanchor": "left", "xshift": 2, "bgcolor": PAPER, "opacity": 0.85, "font": {"size": 10}}
     labels = [
-        {"x": position, "y": height, "text": plain(float(f"{tick:.3g}") if is_number(tick) else tick), **look}
-        for position, scale in enumerate(scales)
-        for tick, height in zip(scale.steps(_TICKS), scale.places(scale.steps(_TICKS)).tolist(), strict=True)
+        {"x": position, "y": height, "text": plain(tick), **look}
+        for position, (scale, ticks) in enumerate(zip(scales, map(_ticks, scales, columns), strict=True))
+        for tick, height in zip(ticks, scale.places(ticks).tolist(), strict=True)
     ]
     names = [*(plain(short_name(setting)) for setting in settings), f"Avg ({search.evaluate})"]
     x_axis = axis("", tickvals=list(range(len(names))), ticktext=names, showgrid=True, gridcolor=MUTED, showline=False)
@@ -161,6 +162,13 @@ def pruning_curves(search: Search) -> Spec:
             look = {"mode": "lines+markers", "line": {"color": colour, "width": 1}, "name": status, "showlegend": True}
             traces.append(dots(x, y, hover, runs, {"color": colour, "size": 4}, **look))
     return figure(traces, style.session_axis(search.sessions), axis(f"Average so far ({search.evaluate}, %)"))
+
+
+def _ticks(scale: Scale, values: Sequence[Any]) -> list[Any]:
+    if not scale.is_range:
+        return list(scale.choices)
+    is_whole = all(isinstance(value, int) for value in values)
+    return list(dict.fromkeys(round(it) if is_whole else float(f"{it:.3g}") for it in scale.steps(_TICKS)))
 
 
 def _intervals(names: Sequence[str], sizes: Sequence[tuple[float, float, float]]) -> Spec:

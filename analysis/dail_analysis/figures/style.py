@@ -161,8 +161,9 @@ def number_axis(title: str, values: Sequence[float], *, log: bool) -> Spec:
     """Left alone, Plotly labels 0.02 on a logarithmic axis with a small 2."""
     if not log:
         return axis(title, type="linear")
-    ticks = {"dtick": "D2"} if 10 <= max(values) / min(values) <= 1000 else {}
-    return axis(title, type="log", minorloglabels="complete", **ticks)
+    ratio = max(values) / min(values)
+    ticks = {} if ratio < 10 else {"dtick": "D2" if ratio <= 100 else math.ceil(math.log10(ratio) / 6)}
+    return axis(title, type="log", minorloglabels="complete", tickformat="~g", **ticks)
 
 
 def place(on: Spec, value: Any) -> Any:

@@ -145,7 +145,7 @@ def _search(search: Search) -> Section:
         for x, y in list(combinations(settings, 2))[: 2 * MOST_CHOICES]
     }
     panels = [
-        Panel("Importance", weights, note="With 95% intervals. A faint bar's reaches zero." * (len(weights) > 1)),
+        Panel("Importance", weights, note="With 95% intervals. A faint bar may be zero." * (len(weights) > 1)),
         Panel("Slice", {full_name(setting): of_search.slice_of(search, setting) for setting in settings}),
         Panel("Contour", contours),
     ]
@@ -157,7 +157,7 @@ def _search(search: Search) -> Section:
         fronts = {title: of_search.pareto_front(search, n) for n, title in enumerate(search.objectives) if n}
         panels += single("History", of_search.history(search)), Panel("Pareto front", fronts)
         panels.append(single("Pruning", of_search.pruning_curves(search)))
-    how = "Lighter is better. Drag along an axis to narrow the trials, here and below; double-click to clear."
+    how = "Lighter is better. Drag along an axis to narrow the trials, here and in the table below."
     panels += single("Parallel coordinates", of_search.parallel_coordinates(search), wide=True, note=how), trials
     note = f"On {search.evaluate} images."
     if search.common_sessions < search.sessions:

@@ -49,6 +49,5 @@ function brushAxes(plot, figure, draw) {
     stretches.clear();
     show();
   };
-  plot.addEventListener("dblclick", clear);
   plot.closest(".card").querySelector(".tools").prepend(button("Clear", clear));
 }
