@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from dail_analysis.metrics import AVERAGE, FINAL
 from dail_analysis.names import PAPER, Values, value_text
 from dail_analysis.runs import Run, group
-from dail_core.settings.run import FIELDS
+from dail_core.registry.built_in import built_in_settings
 
 SPLITS = ("NC", "ND", "NCD")
 _CIFAR = "iCIFAR-20"
@@ -16,10 +16,6 @@ _UNSET_IN_THE_PAPER = {
     "memory.per_class": "no cap",
     "data.first_classes": "an even share",
 }
-_BASELINES_WEIGHTS = {
-    name: it.default for name, it in FIELDS.items() if name.startswith("method.") and name.endswith("_weight")
-}
-"""The paper takes them from the baselines' publications, as our defaults do."""
 
 Difference = tuple[str, str, str]
 """What differs, our value, and the paper's."""
@@ -116,12 +112,18 @@ def _data_differences(run: Run, benchmark: str) -> list[Difference]:
 
 def _setting_differences(run: Run, benchmark: str, wanted: Values) -> list[Difference]:
     facts, ours = PAPER["benchmarks"][benchmark], dict(run.settings)
-    theirs = _BASELINES_WEIGHTS | PAPER["settings"] | facts["settings"]
+    theirs = _published_weights(run.row["method.name"]) | PAPER["settings"] | facts["settings"]
     theirs |= {"memory.balance": "component"} if run.has_mixture else PAPER["plain_memory"]
     if "train.lr_drops" in ours and ours["train.epochs"] == theirs["train.epochs"]:
         ours["epochs of rate drops"] = [round(share * ours["train.epochs"]) for share in ours["train.lr_drops"]]
         theirs["epochs of rate drops"] = facts["drop_epochs"]
     return _unlike(ours, theirs | dict(wanted))
+
+
+def _published_weights(method: str) -> dict[str, object]:
+    """The paper takes its baselines' weights from their publications, as our defaults do."""
+    weights = {name: owners for name, owners in built_in_settings().items() if name.endswith("_weight")}
+    return {name: owners[method].default for name, owners in weights.items() if method in owners}
 
 
 def _unlike(ours: Values, theirs: Values) -> list[Difference]:

@@ -1,6 +1,9 @@
 """Figures as files for a paper."""
 
+import asyncio
+import socket
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from dail_analysis.figures.style import PRINT_TEMPLATE, Spec
@@ -16,11 +19,9 @@ def write_figures(figures: Mapping[str, tuple[Spec, Spec]], folder: Path) -> lis
         import kaleido
     except ImportError:
         raise BadInput("Figures as files need Kaleido and Chrome or Chromium: pip install 'dail[figures]'.") from None
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
 
-    async def draw() -> dict[Path, bytes]:
-        async with kaleido.Kaleido(mathjax=False) as browser:
+    async def draw(proxy: str) -> dict[Path, bytes]:
+        async with kaleido.Kaleido(mathjax=False, proxy_server=proxy) as browser:
             return {
                 folder / f"{name}.{format}": await browser.calc_fig(
                     spec | {"layout": spec["layout"] | size | {"template": PRINT_TEMPLATE}},
@@ -31,9 +32,11 @@ def write_figures(figures: Mapping[str, tuple[Spec, Spec]], folder: Path) -> lis
             }
 
     try:
-        # In a thread, since a notebook's own has an event loop already.
-        with ThreadPoolExecutor(1) as pool:
-            drawn = pool.submit(asyncio.run, draw()).result()
+        with socket.socket() as closed, ThreadPoolExecutor(1) as pool:
+            # Chrome calls home when it starts. A proxy that refuses every connection keeps it on this machine.
+            closed.bind(("127.0.0.1", 0))
+            # In a thread, since a notebook's own has an event loop already.
+            drawn = pool.submit(asyncio.run, draw(f"127.0.0.1:{closed.getsockname()[1]}")).result()
     except kaleido.errors.ChromeNotFoundError:
         raise DailError("Figures as files need Chrome or Chromium. Install one, or name it in BROWSER_PATH.") from None
     for path, content in drawn.items():

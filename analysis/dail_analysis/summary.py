@@ -137,7 +137,8 @@ def _importance(search: Search) -> Iterator[str]:
         yield f"No effect: {_at_most(without)}."
     if unclear := verdicts.get("cannot tell"):
         narrower = " or fix what matters at its best value and search again" * any(it.matters for it in found.effects)
-        yield f"Cannot tell: {_at_most(unclear)}. To find out, run --trials {2 * trials}{narrower}."
+        opening = "No effect is shown, but these trials cannot rule one out"
+        yield f"{opening}: {_at_most(unclear)}. To find out, run --trials {2 * trials}{narrower}."
     if indices := search.indices:
         pairs = [(names, share) for names, share in indices.shares.items() if len(names) > 1 and share.low > 0]
         named = [f"{' × '.join(map(short_name, names))} ({share.mean:.0%} of the variance)" for names, share in pairs]
@@ -148,7 +149,7 @@ def _importance(search: Search) -> Iterator[str]:
 
 
 def _at_most(effects: Sequence[Effect]) -> str:
-    return listed(f"{short_name(effect.setting)} (at most {effect.high:.1f} points)" for effect in effects)
+    return listed(f"{short_name(it.setting)} (about {it.points:.1f} points, at most {it.high:.1f})" for it in effects)
 
 
 def _effects(studies: Sequence[Sensitivity]) -> Iterator[str]:

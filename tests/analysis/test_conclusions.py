@@ -16,10 +16,11 @@ WEAK, STRONG = conclusions.SCENARIOS.values()
 
 
 def test_a_few_simulated_searches_conclude_rightly():
+    """Rates of 5% and 90% allow 2 of 12 and 19 of 24 by chance. The stress test below holds them to the rates."""
     found = conclusions.rates(STRONG, range(4))
     assert found["ranked first"] == found["said to matter"] == 1
-    assert found["no effect, said to matter"] == 0
-    assert found["interval holds"] >= 0.9
+    assert found["no effect, said to matter"] <= 2 / 12
+    assert found["interval holds"] >= 19 / 24
     assert 0.1 < found["trials pruned"] < 2 / 3
 
 

@@ -269,3 +269,17 @@ def test_a_split_file_that_has_moved_is_the_same_split(store):
     for seed, folder in enumerate(("/here", "/there")):
         store.run([50], {"data.split": f"{folder}/mine.csv", "seed": seed}, split="its content")
     assert [row["Seeds"] for row in Analysis(store.path).comparison_table().records()] == [2]
+
+
+def test_methods_go_by_their_stored_titles_and_bounds_frame_them_without_winning(store):
+    results = {"der": ("Joint", "upper", 90), "ucir": ("Mine", None, 70), "replay": ("Fine-tuning", "lower", 20)}
+    for name, (title, bound, value) in results.items():
+        store.run([value], {"method.name": name, "mixture.enabled": False}, method_title=title, bound=bound)
+    analysis = Analysis(store.path)
+    assert [(row.cells[0], bool(row.best)) for row in analysis.comparison_table().rows] == [
+        ("Fine-tuning (lower bound)", False),
+        ("Mine", True),
+        ("Joint (upper bound)", False),
+    ]
+    assert {row["Minus"] for row in analysis.difference_table().records()} == {"Mine"}
+    assert [line.x0 for line in analysis.comparison().layout.shapes] == [20, 90]

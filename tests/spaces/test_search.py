@@ -263,3 +263,12 @@ def test_each_row_of_a_tuned_comparison_gets_its_own_search_with_the_same_budget
         ("as it is", 0.05, "test"),
     ]
     assert scripted_sweep(space, tmp_path, by_rate)[1] == []
+
+
+def test_arithmetic_is_an_objective(tmp_path):
+    space = tiny(search={"trials": 2, "objectives": ["flops"], "train.epochs": [1, 2]})
+    space["set"] = TINY | {"data.sessions": 1}
+    dail.sweep(space, store=tmp_path, ray=False, device="cpu", threads=1, quiet=True)
+    flops = {row["run_id"]: row["flops"] for row in dail.load(tmp_path).runs.to_pylist()}
+    longer, shorter = trials_of(tmp_path)
+    assert longer["values"][1] == flops[longer["run_id"]] > shorter["values"][1] > 0
