@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from dail_core.augmentations.base import Augmentation, as_floats
 from dail_core.growth.base import Growth
 from dail_core.heads.base import Features, Grouping, Head
+from dail_core.heads.closed_form import ClosedFormHead
 from dail_core.heads.corrected import CorrectedHead
 from dail_core.heads.cosine import CosineHead
 from dail_core.heads.linear import LinearHead
@@ -12,6 +13,7 @@ from dail_core.heads.local_similarity import LocalSimilarityHead
 from dail_core.memory.base import MemoryRule
 from dail_core.memory.reservoir import Reservoir, reservoir_exemplars
 from dail_core.methods.base import Method
+from dail_core.methods.closed_form import ClosedForm
 from dail_core.methods.der import Der
 from dail_core.methods.distilling import FeatureDistilling, LogitDistilling
 from dail_core.methods.geodl import Geodl
@@ -38,6 +40,8 @@ __all__ = [
     "WITH_MIXTURE",
     "Augmentation",
     "Batch",
+    "ClosedForm",
+    "ClosedFormHead",
     "CorrectedHead",
     "CosineHead",
     "Der",

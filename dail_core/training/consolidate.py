@@ -48,7 +48,8 @@ def consolidate(data: SessionData, networks: Networks, arithmetic: Arithmetic) -
 
     session.seed("memory")
     if (kept := method.choose_exemplars()) is None:
-        kept = networks.part("memory")().select(session, features, components)
+        has_room = session.settings.memory.size > 0
+        kept = networks.part("memory")().select(session, features, components) if has_room else components[:0]
     kept = kept.to(data.device)
     memory = _exemplars(data, session, kept, components)
 

@@ -1,0 +1,45 @@
+"""Hard EM with round components, that is k-means, within each of many groups of images at once."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from dail_core.heads.closed_form import sums_by
+
+ROUNDS = 6
+TILE = 64
+
+
+def divide(features: Tensor, groups: Tensor, most: int, images_each: int) -> Tensor:
+    """Each image's part of its group, below `most`. A group gets a part for every `images_each` of its images."""
+    sizes = torch.bincount(groups)
+    allowed = (sizes // images_each).clamp(1, most)
+    if (parts := int(allowed.max())) == 1:
+        return torch.zeros_like(groups)
+
+    # Each group's images fill tiles of their own, in a random order, so that one batched product serves all groups.
+    shuffled = torch.randperm(len(groups)).to(groups.device)
+    order = shuffled[groups[shuffled].argsort(stable=True)]
+    tile_counts = (sizes + TILE - 1) // TILE
+    owners = torch.repeat_interleave(tile_counts)
+    first_cells = (tile_counts.cumsum(0) - tile_counts) * TILE
+    cells = torch.empty_like(order)
+    cells[order] = (
+        torch.arange(len(order), device=order.device) + (first_cells - sizes.cumsum(0) + sizes)[groups[order]]
+    )
+    rows = features.new_zeros(len(owners) * TILE, features.shape[1]).index_copy_(0, cells, features)
+    is_filled = features.new_zeros(len(rows)).index_fill_(0, cells, 1).view(-1, 1, TILE)
+    tiles = rows.view(len(owners), TILE, -1)
+
+    numbers = torch.arange(parts, device=groups.device)
+    is_used = numbers < allowed[:, None]
+    centres = rows[first_cells[:, None] + numbers * is_used]
+    for turn in range(ROUNDS + 1):
+        offsets = (centres.square().sum(dim=2) / -2).masked_fill(~is_used, -torch.inf)
+        chosen = torch.baddbmm(offsets[owners, None], tiles, centres[owners].mT).max(dim=2).indices
+        if turn < ROUNDS:
+            members = F.one_hot(chosen, parts).mT * is_filled
+            counts = sums_by(owners, len(sizes), members.sum(dim=2))
+            centres = sums_by(owners, len(sizes), members @ tiles) / counts.clamp(min=1)[..., None]
+            is_used = counts > 0
+    return chosen.flatten()[cells]

@@ -1,0 +1,130 @@
+"""Mixture discriminant analysis (Hastie and Tibshirani, 1996) as running sums: the paper's head in closed form."""
+
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn import functional as F
+
+from dail_core.heads import hard_em, symmetric, vmf
+from dail_core.heads.base import Grouping
+from dail_core.heads.closed_form import ClosedFormHead, Lesson, grown, sums_by
+from dail_core.heads.components import ALL, ComponentHead
+from dail_core.heads.mda_solving import SHRINKAGES, TEMPERATURES, Sums, solve, widened
+from dail_core.heads.reduction import Reduced, reduce_classes
+from dail_core.session import Session
+from dail_core.settings.section import CONSOLIDATE
+
+EXEMPLAR_WEIGHT = 3.0
+"""In the regression that carries the sums into a new network's columns."""
+
+
+class MdaHead(ClosedFormHead, ComponentHead):
+    """Gaussian components with one covariance, on features that have unit length in each network."""
+
+    title = "MDA"
+    borrowed_settings = {"mixture.delta": CONSOLIDATE, "mixture.m": CONSOLIDATE}
+
+    shrinkage: Annotated[Annotated[float, Field(ge=1e-4, le=1e4)] | None, CONSOLIDATE] = None
+    """Times its mean variance is added to the covariance's diagonal. Unset: chosen by leave-one-out."""
+    component_temperature: Annotated[Annotated[float, Field(ge=1e-3, le=1e3)] | None, CONSOLIDATE] = None
+    """Components' log-likelihoods are divided by this before a class adds them up. Unset: chosen likewise."""
+    images_per_component: Annotated[int, Field(ge=1), CONSOLIDATE] = 15
+    """A class is expanded by one component for every so many of its incoming images, and by at most mixture.m."""
+
+    delta: float
+    m: int
+    counts: Tensor
+    means: Tensor
+    scatter: Tensor
+    """These three are `Sums`, with the scatter packed."""
+    weights: Tensor
+    biases: Tensor
+    network_widths: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name in ("counts", "means", "scatter", "weights", "biases"):
+            self.register_buffer(name, torch.empty(0))
+        self.register_buffer("network_widths", torch.empty(0, dtype=torch.int64))
+        # As numbers, since an exported model cannot take its shapes from a tensor.
+        self.widths: list[int] = []
+        self.register_load_state_dict_post_hook(lambda head, _: head.note_widths(head.network_widths.tolist()))  # type: ignore[no-untyped-call]
+
+    def note_widths(self, widths: list[int]) -> None:
+        self.widths, self.network_widths = widths, self.network_widths.new_tensor(widths)
+
+    def units(self, features: Tensor) -> Tensor:
+        blocks = [F.normalize(block, dim=1) for block in features.split_with_sizes(self.widths, dim=1)]
+        return torch.cat(blocks, dim=1) if len(blocks) > 1 else blocks[0]
+
+    def component_scores(self, features: Tensor, some: slice = ALL) -> Tensor:
+        return F.linear(self.units(features), self.weights[some], self.biases[some])
+
+    def scores(self, features: Tensor) -> Tensor:
+        return vmf.class_logits(self.component_scores(features), self.classes, len(self.slots))
+
+    def parameter_count(self) -> int:
+        return self.weights.numel() + self.biases.numel()
+
+    @torch.no_grad()
+    def reduce(self, session: Session, features: Tensor) -> Grouping:
+        self.note_widths([*session.widths] or [features.shape[1]])
+        units = self.units(features)
+        lesson = self.take_lesson(session, units, can_widen=True)
+        old = self._inherited(session, units, lesson)
+        expanded, is_inherited, components = self._expanded(session, old, lesson)
+        sums, reduced = self._reduced(expanded, is_inherited)
+
+        solution = solve(
+            sums,
+            units[: lesson.incoming],
+            reduced.merged_into[components[: lesson.incoming]],
+            [self.shrinkage] if self.shrinkage else SHRINKAGES,
+            [self.component_temperature] if self.component_temperature else TEMPERATURES,
+        )
+        self.arrange(sums.classes)
+        self.counts, self.means, self.scatter = sums.counts, sums.means, symmetric.packed(sums.scatter)
+        self.weights, self.biases = solution.weights, solution.biases
+        self.chosen = {"shrinkage": solution.shrinkage, "temperature": solution.temperature}
+        of_exemplars = self.nearest_components(features[len(components) :], session.labels[len(components) :])
+        return Grouping(torch.cat([reduced.within_class[components], of_exemplars]), reduced.rows)
+
+    def _inherited(self, session: Session, units: Tensor, lesson: Lesson) -> Sums:
+        width = units.shape[1]
+        if lesson.starts_anew:
+            return Sums(self.classes[:0], self.counts[:0], units[:0], units.new_zeros(width, width))
+        known = self.means.shape[1]
+        if known <= session.unchanged_width and known < width:
+            sums = Sums(self.classes, self.counts, self.means, symmetric.unpacked(self.scatter, known))
+            return widened(sums, units, torch.where(session.is_exemplar, EXEMPLAR_WEIGHT, 1.0))
+        means = grown(self.means, len(self.means), width)
+        return Sums(self.classes, self.counts, means, symmetric.unpacked(self.scatter, width))
+
+    def _expanded(self, session: Session, old: Sums, lesson: Lesson) -> tuple[Sums, Tensor, Tensor]:
+        """With the new components, whether each component is inherited, and each of the lesson's images' component."""
+        units, weights, spacing = lesson.features, lesson.weights, session.number + 1
+        # Exemplars that start the sums anew are divided apart for each session that brought them.
+        keys = lesson.labels * spacing + session.arrivals[: len(units)]
+        parts = hard_em.divide(units, keys.unique(return_inverse=True)[1], self.m, self.images_per_component)
+        keys, components = (keys * self.m + parts).unique(return_inverse=True)
+        counts = sums_by(components, len(keys), weights)
+        # The images of one component have the same weight.
+        means = sums_by(components, len(keys), units) / torch.bincount(components)[:, None]
+        residuals = means[components].sub_(units).mul_(weights.sqrt()[:, None])
+        scatter = symmetric.add_outer_products(old.scatter, residuals)
+
+        classes, order = torch.cat([old.classes, keys // (self.m * spacing)]).sort(stable=True)
+        sums = Sums(classes, torch.cat([old.counts, counts])[order], torch.cat([old.means, means])[order], scatter)
+        return sums, order < len(old.classes), order.argsort()[len(old.classes) + components]
+
+    def _reduced(self, sums: Sums, is_inherited: Tensor) -> tuple[Sums, Reduced]:
+        """Merging is exact: the scatter gains what lay between the merged means."""
+        directions = F.normalize(sums.means - sums.centre, dim=1).double()
+        members, stays = sums.counts.round().long(), torch.ones_like(is_inherited)
+        reduced = reduce_classes(sums.classes, directions, members, is_inherited, stays, self.delta)
+        counts = reduced.add_up(sums.counts)
+        means = reduced.add_up(sums.means * sums.counts[:, None]) / counts[:, None]
+        between = (sums.means - means[reduced.merged_into]) * sums.counts.sqrt()[:, None]
+        return Sums(reduced.classes, counts, means, symmetric.add_outer_products(sums.scatter, between)), reduced
