@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from dail_core.augmentations.base import Augmentation, as_floats
 from dail_core.growth.base import Growth
 from dail_core.heads.base import Features, Grouping, Head
+from dail_core.heads.by_arrival import ByArrivalHead
 from dail_core.heads.closed_form import ClosedFormHead
 from dail_core.heads.corrected import CorrectedHead
 from dail_core.heads.cosine import CosineHead
@@ -40,6 +41,7 @@ __all__ = [
     "WITH_MIXTURE",
     "Augmentation",
     "Batch",
+    "ByArrivalHead",
     "ClosedForm",
     "ClosedFormHead",
     "CorrectedHead",

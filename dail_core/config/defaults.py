@@ -19,7 +19,9 @@ Split = Sequence[Sequence[Sequence[str]]]
 
 def derive(given: Flat, checked: Settings) -> tuple[Flat, Flat]:
     """Defaults that the given values override, and values that override them. `checked` holds the given ones."""
-    method, head, read_out = (_constants(role, given) for role in ("method", "head", "read_out"))
+    method = _constants("method", given)
+    named = {**method.default_settings, **given, **method.fixed_settings}
+    head, read_out = _constants("head", named), _constants("read_out", named)
     defaults: Flat = {"mixture.enabled": not (head or method.refuses_mixture)}
     for part in filter(None, (head or method.head_type, read_out, method)):
         defaults |= part.default_settings

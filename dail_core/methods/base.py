@@ -30,6 +30,8 @@ class Method(nn.Module):
     """Used unless the mixture is enabled, or `method.head` names another."""
     keeps_extractors: ClassVar[bool] = False
     """Freeze each session's extractor and go on with a copy beside it."""
+    trains_alone: ClassVar[bool] = False
+    """With that, training sees only the copy's features. Those of all come together once it is fitted."""
     growth_type: ClassVar[type[Growth] | None] = None
     """Or let the one extractor grow in this way."""
     trains_network: ClassVar[bool] = True

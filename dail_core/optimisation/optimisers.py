@@ -9,6 +9,7 @@ from torch.optim import SGD, AdamW, Optimizer
 
 from dail_core.optimisation.plan import Optimisation
 
+MOMENTUM_BESIDE_MUON = 0.85
 NEWTON_SCHULZ_STEPS = 3
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
@@ -21,33 +22,43 @@ def make_optimiser(
         betas, on_gpu = (plan.momentum, 0.999), parameters[0].is_cuda
         return AdamW(parameters, plan.lr, betas, weight_decay=plan.weight_decay, fused=True, capturable=on_gpu)
     if plan.optimiser == "muon":
-        hidden = {id(weight) for weight in (network.parameters() if network else ()) if weight.dim() > 1}
-        groups = [
-            {"params": [it for it in parameters if (id(it) in hidden) == kind], "is_hidden": kind}
-            for kind in (True, False)
-        ]
-        return Muon(groups, {"lr": plan.lr, "momentum": plan.momentum, "weight_decay": plan.weight_decay})
+        # A matrix of zeros has no length to keep.
+        hidden = {id(it) for it in (network.parameters() if network else ()) if it.dim() > 1 and it.any()}
+        return Muon(
+            [it for it in parameters if id(it) in hidden], [it for it in parameters if id(it) not in hidden], plan
+        )
     return SGD(parameters, plan.lr, momentum=plan.momentum, weight_decay=plan.weight_decay, fused=True)
 
 
 class Muon(Optimizer):
-    """Jordan et al., 2024: Nesterov momentum, with each hidden matrix's step made nearly orthogonal."""
+    """Jordan et al., 2024: Nesterov momentum, with each hidden matrix's step made nearly orthogonal.
+
+    Such a matrix keeps the length that it began with, so its rate is the share of itself by which it moves.
+    """
+
+    def __init__(self, matrices: list[nn.Parameter], others: list[nn.Parameter], plan: Optimisation) -> None:
+        hidden = {"params": matrices, "lr": plan.lr, "momentum": plan.momentum, "is_hidden": True}
+        rest = {"params": others, "lr": plan.sgd_lr, "momentum": MOMENTUM_BESIDE_MUON, "is_hidden": False}
+        super().__init__([hidden, rest], {"weight_decay": plan.weight_decay})
+        for weight in (*matrices, *others):
+            self.state[weight] = {"momentum": torch.zeros_like(weight), "length": weight.detach().norm()}
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             if not (weights := [weight for weight in group["params"] if weight.grad is not None]):
                 continue
-            for weight in weights:
-                if not self.state[weight]:
-                    self.state[weight]["momentum"] = torch.zeros_like(weight)
             momenta, steps = [self.state[weight]["momentum"] for weight in weights], [it.grad for it in weights]
+            if not group["is_hidden"]:
+                steps = list(torch._foreach_add(steps, weights, alpha=group["weight_decay"]))
             torch._foreach_mul_(momenta, group["momentum"])
             torch._foreach_add_(momenta, steps)
             steps = list(torch._foreach_add(steps, momenta, alpha=group["momentum"]))
             if group["is_hidden"]:
-                steps = [orthogonalised(step.flatten(1)).view(step.shape).to(step.dtype) for step in steps]
-            torch._foreach_add_(steps, weights, alpha=group["weight_decay"])
+                for weight, step in zip(weights, steps, strict=True):
+                    length = self.state[weight]["length"]
+                    weight.mul_(length / weight.norm())
+                    step.copy_(orthogonalised(step.flatten(1)).view(step.shape)).mul_(length * len(weight) ** -0.5)
             torch._foreach_mul_(steps, group["lr"])
             torch._foreach_sub_(weights, steps)
 

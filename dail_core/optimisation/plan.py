@@ -23,6 +23,7 @@ class Optimisation:
     momentum: float = 0.9
     weight_decay: float = 0.0005
     clip_norm: float = 0.0
+    sgd_lr: float = 0.5
 
     @classmethod
     def of(cls, train: TrainSettings) -> Self:

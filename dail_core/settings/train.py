@@ -12,6 +12,7 @@ FIRST_SESSIONS_OWN = ("epochs", "lr", "lr_drops", "weight_decay")
 Schedule = Literal["steps", "cosine", "linear", "one_cycle"]
 Drops = tuple[Annotated[float, Field(gt=0, lt=1)], ...]
 
+MUON = Needs('train.optimiser = "muon"', lambda run: run.train.optimiser == "muon")
 STEPS = Needs('train.schedule = "steps"', lambda run: run.train.schedule == "steps")
 WARMS_UP = Needs('a train.schedule other than "one_cycle"', lambda run: run.train.schedule != "one_cycle")
 
@@ -31,6 +32,9 @@ class TrainSettings(Section):
 
     optimiser: Annotated[Literal["sgd", "adamw", "muon"], FIT] = "sgd"
     """muon orthogonalises the steps of the network's weight matrices, and trains the rest by Nesterov SGD."""
+
+    sgd_lr: Annotated[float, Field(gt=0), FIT, MUON] = 0.5
+    """Under Muon, the highest rate of the biases and the head."""
 
     schedule: Annotated[Schedule, FIT] = "steps"
     """How the rate falls: at train.lr_drops, or to zero. Unset: one_cycle under the fast recipe."""

@@ -113,7 +113,7 @@ def _steps(data: SessionData, networks: Networks, way: Arithmetic) -> Readings:
 def _shortened(phase: Phase, images: int, device: torch.device) -> Phase:
     plan, places = phase.optimisation, torch.arange(images, device=device) if phase.places is None else phase.places
     evenly = torch.linspace(0, len(places) - 1, STEPS_IN_AN_EPOCH * plan.batch_size, device=device).long()
-    short = replace(plan, epochs=2, lr=plan.lr * SLOWDOWN, schedule="linear", warmup=0.0)
+    short = replace(plan, epochs=2, lr=plan.lr * SLOWDOWN, sgd_lr=plan.sgd_lr * SLOWDOWN, schedule="linear", warmup=0.0)
     return replace(phase, optimisation=short, places=places[evenly])
 
 

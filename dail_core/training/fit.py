@@ -38,9 +38,10 @@ class Fit:
         self.method: Method = networks.part("method")(session)
         method, blobs = self.method, self.parent.extractors if self.parent else ()
         needs_old = method.needs_old_features or method.needs_old_summary or method.needs_old_logits
-        needs_old |= method.keeps_extractors or networks.part("head").needs_old_features
+        is_joined = method.keeps_extractors and not method.trains_alone
+        needs_old |= is_joined or networks.part("head").needs_old_features
         old = stored_networks(networks, blobs, arithmetic.dtype) if needs_old else []
-        self.frozen = old if method.keeps_extractors else []
+        self.frozen = old if is_joined else []
 
         session.seed("weights")
         extractor = networks.extractor(networks.side_by_side(blobs)[-1] if blobs else ())
@@ -115,7 +116,8 @@ class Fit:
             with flops.watched():
                 method.after_training(self.model.eval())
         earlier = parent.extractors if parent else ()
-        extractors = (*(earlier if self.frozen else ()), *save_extractor(data.files, self.model.extractor))
+        kept = earlier if method.keeps_extractors else ()
+        extractors = (*kept, *save_extractor(data.files, self.model.extractor))
         return State(
             extractors=extractors,
             head=save_module(data.files, self.model.head),
@@ -126,5 +128,5 @@ class Fit:
             read_out=parent.read_out if parent else None,
             carried=data.save_carried(method_tensors(method)),
             first_sessions=data.first_sessions,
-            unchanged_networks=len(self.frozen) or int(extractors == earlier),
+            unchanged_networks=len(kept) or int(extractors == earlier),
         )
