@@ -22,6 +22,11 @@ class Lesson(NamedTuple):
     starts_anew: bool
     """The sums so far are to be dropped."""
 
+    def add_by_class(self, sums: Tensor, rows: Tensor, classes: int) -> Tensor:
+        """Adds a row for each image to its class's."""
+        added = sums_by(self.labels, classes, rows * self.weights[:, None])
+        return added if self.starts_anew else added + grown(sums, *added.shape)
+
 
 class ClosedFormHead(Head):
     is_closed_form = True
