@@ -117,8 +117,8 @@ class Broker:
             return await group.followers[rank].get()
         group.has_started, group.place, group.idle_since, self._false_starts = True, place, time.monotonic(), 0
         while not (task := next((task for task in self._queue if self._suits(task, group)), None)):
-            patience = group.idle_since + self._idle_seconds - time.monotonic()
-            if self._is_closed or patience <= 0 or self._is_in_the_way(group):
+            patience = group.idle_since + self._patience_of(group) - time.monotonic()
+            if self._is_closed or patience <= 0:
                 group.is_leaving = True
                 self._adjust()
                 break
@@ -214,10 +214,14 @@ class Broker:
     def _workers(self) -> int:
         return sum(group.width for group in self._groups.values())
 
-    def _is_in_the_way(self, group: _Group) -> bool:
-        """Whether its share of a GPU is out of date, or a stage waits that no started group has the width for."""
+    def _patience_of(self, group: _Group) -> float:
+        """The seconds for which it may be idle."""
+        if group.gpus != self._room.gpus:
+            return 0
         served = {other.width for other in self._serving()}
-        return group.gpus != self._room.gpus or any(task.width not in served for task in self._queue)
+        is_in_the_way = any(task.width not in served for task in self._queue)
+        # Long enough for its own trial's next stage, or groups of two widths would replace each other at every stage.
+        return self._idle_seconds / 10 if is_in_the_way else self._idle_seconds
 
     async def _watch(self, number: int) -> None:
         group, false_starts = self._groups[number], self._false_starts

@@ -33,7 +33,8 @@ def serve(config: dict[str, Any]) -> None:
             manifest = compute_stage(for_this_node(stage, config["home"]), files, share.threads, progress.advance)
         except Exception as error:
             # After an error, other ranks may hang in a collective and a CUDA context may be unusable.
-            leaving = width > 1 or (share.gpus > 0 and not isinstance(error, DailError))
+            is_foreseen = isinstance(error, DailError) and not isinstance(error.__cause__, RuntimeError)
+            leaving = width > 1 or (share.gpus > 0 and not is_foreseen)
             cause = error if isinstance(error, DailError) else DailError(describe(error))
             ray.get(broker.finish.remote(group, stage.key, cause, leaving=leaving))
             if leaving:

@@ -183,3 +183,23 @@ def test_a_run_that_needs_a_whole_gpu_gets_one_however_many_small_ones_shared_it
     broker = Broker(run_group, Room(1, 1, gpus=1), GpuSharing())
     assert asyncio.run(asyncio.wait_for(drive(), 20)) == [small] * 3
     assert [share for share, _ in itertools.groupby(shares)] == [1, 0.125, 0.25, 0.5, 1]
+
+
+def test_runs_of_two_widths_do_not_replace_each_others_group_at_every_stage():
+    cluster, started = Cluster(capacity=2), []
+
+    async def run_group(number, width, gpus):
+        started.append(width)
+        return await cluster.run_group(number, width, gpus)
+
+    async def trial(width):
+        for session in range(4):
+            await broker.request(stage(f"{width} {session}", width))
+            await asyncio.sleep(0.002)
+
+    async def both():
+        await asyncio.gather(trial(1), trial(2))
+
+    broker = cluster.broker = Broker(run_group, Room(2, 2), idle_seconds=10)
+    asyncio.run(asyncio.wait_for(both(), 20))
+    assert started == [1, 2]

@@ -21,6 +21,7 @@ SPACE = {
         {"label": "high", "mixture.delta": 2.0},
         {"label": "diverges", "train.lr": 1e12, "train.clip_norm": 0, "mixture.enabled": False},
         {"label": "raises", "method.file": str(TROUBLE), "method.name": "Trouble", "method.options.kind": "raise"},
+        {"label": "own files", "method.file": str(TROUBLE), "method.name": "Trouble"},
         {"label": "two workers", "train.workers": 2},
     ],
 }
@@ -85,9 +86,13 @@ def test_a_shared_stage_is_trained_once(traced):
 
 
 def test_a_failed_trial_has_its_cause_and_the_others_finish(traced):
-    assert [run["status"] for run in traced.runs.values()] == ["finished", "finished", "failed", "failed", "finished"]
+    assert [run["status"] for run in traced.runs.values()] == ["finished"] * 2 + ["failed"] * 2 + ["finished"] * 2
     assert "train.lr" in traced.runs["diverges"]["error"]
-    assert traced.runs["raises"]["error"] == "OutOfMemoryError: tried to allocate 1 TB"
+    error = traced.runs["raises"]["error"]
+    assert "OutOfMemoryError: tried to allocate 1 TB" in error
+    number = int(re.search(r"trouble\.py, line (\d+)", error)[1])
+    assert 'raise torch.OutOfMemoryError("' in (line := TROUBLE.read_text().splitlines()[number - 1].strip())
+    assert line in error
 
 
 def test_two_workers_share_each_batch_of_one_run_and_learn(traced):

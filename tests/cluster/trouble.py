@@ -1,12 +1,11 @@
 """A method that goes wrong on purpose, in the second session."""
 
-import contextlib
 import os
 import signal
-import time
 from pathlib import Path
 
 import torch
+from trouble_marks import is_first_time, wait_at
 
 from dail.parts import Method
 from dail_core.training import checkpoints, features
@@ -27,23 +26,9 @@ class Trouble(Method):
             checkpoints.SECONDS_BETWEEN_SAVES = 0
         if self.session.number == 2 and self.steps == self.at_step:
             if self.kind == "wait":
-                _wait_at(Path(os.environ["TROUBLE_GATE"]))
+                wait_at(Path(os.environ["TROUBLE_GATE"]))
             if self.kind == "raise":
                 raise torch.OutOfMemoryError("tried to allocate 1 TB")
-            if self.kind == "die" or (self.kind == "die once" and _is_first_time()):
+            if self.kind == "die" or (self.kind == "die once" and is_first_time()):
                 os.kill(os.getpid(), signal.SIGKILL)
         return {}
-
-
-def _wait_at(gate):
-    with contextlib.suppress(FileNotFoundError):
-        (gate / str(os.getpid())).touch()
-    while gate.exists():
-        time.sleep(0.1)
-
-
-def _is_first_time():
-    mark = Path(os.environ["TROUBLE_MARK"])
-    was_there = mark.exists()
-    mark.touch()
-    return not was_there
