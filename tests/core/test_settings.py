@@ -86,3 +86,49 @@ def test_a_stage_cannot_read_a_setting_outside_its_key():
     ]:
         with pytest.raises(AttributeError):
             getattr(getattr(settings.for_stage(kind, session), section), name)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "bound"), [("data.sessions", "1001", "1000"), ("data.max_per_pair", "0", "1")]
+)
+def test_a_flag_out_of_range_is_told_the_range(name, text, bound):
+    with pytest.raises(BadInput, match=f"{name} = {text}: it should be .* than or equal to {bound}"):
+        resolve({name: parse_flag(name, text)})
+
+
+def test_an_array_in_a_settings_place_gives_a_short_message():
+    with pytest.raises(BadInput, match=r"data\.source") as refusal:
+        resolve({"data.source": np.zeros((50, 32, 32, 3))})
+    assert len(str(refusal.value)) < 400
+
+
+def test_a_list_flag_can_hold_a_comma():
+    assert parse_flag("data.domain_order", '["a, b","c"]') == ("a, b", "c")
+
+
+def test_a_moved_split_file_gives_the_same_run(tmp_path):
+    def run_id(name):
+        pairs = plan_run(resolve(PRESETS["digits"], TINY), Backend.detect("cpu")).stream.sessions[0].pairs
+        rows = (f"{1 + place % 2},{class_name},{domain}" for place, (class_name, domain) in enumerate(pairs))
+        (tmp_path / name).write_text("\n".join(["session,class,domain", *rows]))
+        return plan_run(
+            resolve(PRESETS["digits"], TINY, {"data.split": str(tmp_path / name)}), Backend.detect("cpu")
+        ).id
+
+    assert run_id("here.csv") == run_id("there.csv")
+
+
+def test_a_memory_that_holds_everything_is_noted():
+    def notes(size):
+        return plan_run(resolve(PRESETS["digits"], TINY, {"memory.size": size}), Backend.detect("cpu")).notes
+
+    assert "nothing can be forgotten" in notes(360)[-1]
+    assert notes(359) == notes(360)[:-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "resize"),
+    [("resnet18.a1_in1k", "crop"), ("convnext_tiny.fb_in22k_ft_in1k_384", "stretch")],
+)
+def test_a_pretrained_network_gets_its_own_way_of_making_images_square(name, resize):
+    assert resolve({"model.backbone": f"timm:{name}"}).data.resize == resize
