@@ -16,10 +16,11 @@ from dail_core.memory.reservoir import Reservoir, reservoir_exemplars
 from dail_core.methods.base import Method
 from dail_core.methods.closed_form import ClosedForm
 from dail_core.methods.der import Der
-from dail_core.methods.distilling import FeatureDistilling, LogitDistilling
+from dail_core.methods.distilling import FeatureDistilling, LogitDistilling, cosine_drift, feature_maps
 from dail_core.methods.geodl import Geodl
 from dail_core.methods.meta_dr import MetaDr
 from dail_core.methods.podnet import Podnet
+from dail_core.methods.transforms import TRANSFORM_SETS, random_domain
 from dail_core.methods.ucir import Ucir
 from dail_core.models.extractor import Extractor, Output
 from dail_core.models.model import Model
@@ -37,6 +38,7 @@ __all__ = [
     "FIT",
     "LATER_CONSOLIDATE",
     "LATER_FIT",
+    "TRANSFORM_SETS",
     "WITHOUT_MIXTURE",
     "WITH_MIXTURE",
     "Augmentation",
@@ -69,6 +71,9 @@ __all__ = [
     "Session",
     "Ucir",
     "as_floats",
+    "cosine_drift",
+    "feature_maps",
+    "random_domain",
     "reservoir_exemplars",
     "squared_gradients",
     "train_on_features",

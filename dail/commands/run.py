@@ -1,12 +1,13 @@
 """`dail run`."""
 
 import argparse
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from dail.commands import Outcome
 from dail.commands.flags import add_hardware_flags, add_retrain_flag, add_setting_flags
-from dail.commands.sweep import add_wait_flag
-from dail_core.config import PRESETS
+from dail.commands.sweep import add_wait_flag, outlook
+from dail_core.config import PRESETS, anchor_paths, load_layer, resolve
 from dail_core.errors import BadInput
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--after", metavar="RUN", help="train new images as this finished run's next session")
     parser.add_argument("--address", help="train on this Ray cluster; `auto` is the one that this machine is part of")
+    parser.add_argument("--dry-run", action="store_true", help="show the work ahead, and stop")
     add_hardware_flags(parser)
     add_wait_flag(parser)
     add_retrain_flag(parser)
@@ -31,6 +33,8 @@ def execute(options: argparse.Namespace) -> Outcome:
     from dail.running import continue_run, run
 
     common = {"store": options.store, "device": options.device, "threads": options.threads}
+    if options.dry_run:
+        return _dry_run(options, common)
     common["retrain_missing"] = options.retrain_missing
     if options.after is None:
         result = run(options.base, options.settings, address=options.address, wait=options.wait, **common)
@@ -44,6 +48,17 @@ def execute(options: argparse.Namespace) -> Outcome:
     )
     gone = f"; {continued.absent_pairs} earlier pairs have no test images any more" if continued.absent_pairs else ""
     return _outcome(continued, ", ".join(domains) + gone)
+
+
+def _dry_run(options: argparse.Namespace, hardware_and_store: dict[str, Any]) -> Outcome:
+    from dail.sweeping import dry_run
+
+    if options.after:
+        raise BadInput("--dry-run cannot look ahead of --after. `dail data check FOLDER` shows the new images.")
+    workers = resolve(load_layer(options.base), anchor_paths(options.settings, Path())).train.workers
+    one_run = {"grid": {"train.workers": [workers]}}
+    where = {"address": options.address, "wait": options.wait}
+    return outlook(dry_run(one_run, options.settings, base=options.base, **where, **hardware_and_store))
 
 
 def _outcome(result: "RunResult", accuracy: str) -> Outcome:

@@ -52,7 +52,7 @@ def execute(options: argparse.Namespace) -> Outcome:
     what = {name: getattr(options, name) for name in ("base", "seeds", "orders", "trials")}
     what |= {name: getattr(options, name) for name in ("store", "address", "device", "threads", "wait")}
     if options.dry_run:
-        return _outlook(dry_run(options.space, options.settings, **what))
+        return outlook(dry_run(options.space, options.settings, **what))
     how = {name: getattr(options, name) for name in ("gpus", "max_workers", "retrain_missing")}
     return summarise(sweep(options.space, options.settings, ray=not options.no_ray, **what, **how))
 
@@ -81,7 +81,7 @@ def _shown_settings(point: "SweepPoint") -> dict[str, object]:
     return {name: value for name, value in point.params.items() if shows_all or name.startswith("data.")}
 
 
-def _outlook(ahead: "CostEstimate") -> Outcome:
+def outlook(ahead: "CostEstimate") -> Outcome:
     about = "at most" if ahead.is_upper_bound else "about"
     lines = [
         f"runs:   {ahead.runs}, of which {ahead.finished_runs} are done",

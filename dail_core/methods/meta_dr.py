@@ -9,7 +9,7 @@ from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dail_core.methods.base import Method
-from dail_core.methods.transforms import SETS, random_domain
+from dail_core.methods.transforms import TRANSFORM_SETS, random_domain
 from dail_core.models.extractor import Output
 from dail_core.models.model import Model
 from dail_core.session import Batch
@@ -37,7 +37,7 @@ class MetaDr(Method):
     def losses(self, model: Model, output: Output, batch: Batch) -> dict[str, Tensor]:
         """The trial step is taken on the first half of the batch, and judged on the second."""
         mean, std = self.images.mean, self.images.std
-        images = random_domain(batch.inputs * std + mean, SETS[self.transforms])
+        images = random_domain(batch.inputs * std + mean, TRANSFORM_SETS[self.transforms])
         inputs = ((images - mean) / std).to(batch.inputs.dtype).contiguous(memory_format=torch.channels_last)
         shifted = batch._replace(inputs=inputs)
         # The halves overlap rather than hand BatchNorm a single image.

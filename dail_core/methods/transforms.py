@@ -57,7 +57,7 @@ def blur(images: Tensor, level: Tensor) -> Tensor:
 
 
 _COLOUR = (brightness, saturation, contrast, solarise, greyscale, invert)
-SETS: dict[str, Sequence[Operation]] = {
+TRANSFORM_SETS: dict[str, Sequence[Operation]] = {
     "colour": _COLOUR,
     "rotation": (*_COLOUR, rotate),
     "noise": (*_COLOUR, rotate, add_noise, blur),

@@ -58,3 +58,9 @@ assert not {{"ray", "optuna", "plotly"}} & set(sys.modules)
     finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
 
     assert finished.returncode == 0, finished.stderr
+
+
+def test_a_dry_run_shows_the_work_ahead_and_writes_nothing(tmp_path, capsys):
+    assert main(["run", "digits", *as_flags(TINY), "--dry-run", "--json", "--store", str(tmp_path / "store")]) == 0
+    assert json.loads(capsys.readouterr().out)["new_stages"] == 8
+    assert not (tmp_path / "store").exists()

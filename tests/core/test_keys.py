@@ -73,5 +73,6 @@ def test_messages_annotations_and_the_names_of_files_move_no_key(moved_by):
 
 def test_a_digest_is_the_same_in_every_python():
     """The value is the one that Python 3.11, 3.12 and 3.13 all gave."""
-    text = "class A(B, c=1):\n    x: int = 3\n    def f(self, *a, k=(1, 2.5)):\n        return f'{a!r:>{k}} {self.x[\"é\"]}', [b'', None][::-1], lambda: not k"
+    text = "class A(B, c=1):\n    x: int = 3\n    def f(self, *a, k=(1, 2.5)):\n"
+    text += "        return f'{a!r:>{k}} {self.x[\"é\"]}', [b'', None][::-1], lambda: not k"
     assert code.source_digest(ast.parse(text)) == "3e954dc211a2576edc1bf5178bea1af6"

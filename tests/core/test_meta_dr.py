@@ -43,7 +43,7 @@ class Case:
     def stepped_by_hand(self, rate):
         """A copy after a real step on the first half, transformed, and its losses on the second half."""
         torch.manual_seed(1)
-        shifted = 2 * transforms.random_domain(self.images, transforms.SETS["noise"]) - 1
+        shifted = 2 * transforms.random_domain(self.images, transforms.TRANSFORM_SETS["noise"]) - 1
         assert not torch.allclose(shifted, self.batch.inputs)
         model = copy.deepcopy(self.model)
 
@@ -136,7 +136,7 @@ def test_noise_reaches_30_levels_of_255_and_blur_averages_neighbours():
 
 def test_a_random_domain_treats_all_images_alike_and_is_drawn_afresh():
     twins = torch.rand(1, 3, 8, 8, generator=torch.manual_seed(0)).repeat(2, 1, 1, 1)
-    draws = torch.stack([transforms.random_domain(twins, transforms.SETS["rotation"]) for _ in range(40)])
+    draws = torch.stack([transforms.random_domain(twins, transforms.TRANSFORM_SETS["rotation"]) for _ in range(40)])
     torch.testing.assert_close(draws[:, 0], draws[:, 1])
     assert len(draws.unique(dim=0)) > 30
     assert (draws.min(), draws.max()) == (0, 1)

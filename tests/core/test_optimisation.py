@@ -70,7 +70,7 @@ def test_muon_moves_a_matrix_by_its_rate_and_everything_else_as_nesterov_sgd_doe
         sgd.step()
 
     torch.testing.assert_close(network.bias, twin)
-    assert (network.weight - before).norm() / before.norm() == pytest.approx(0.02, rel=0.3)
+    assert float((network.weight.detach() - before).norm() / before.norm()) == pytest.approx(0.02, rel=0.3)
 
 
 @pytest.mark.parametrize(("optimiser", "rate"), [("adamw", 0.01), ("muon", 0.1)])

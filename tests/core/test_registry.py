@@ -51,7 +51,7 @@ def test_a_built_in_method_copied_out_as_a_plug_in_gives_the_same_run(name, run,
 @pytest.mark.parametrize("role", KINDS)
 def test_the_outlines_say_what_the_classes_do(role):
     def declarations(part):
-        return [(it.setting, it.default, it.field.annotation) for it in declared_by(part, KINDS[role].section)]
+        return [(it.setting, it.default, repr(it.field.annotation)) for it in declared_by(part, KINDS[role].section)]
 
     for outline in built_in(role).values():
         assert declarations(outline) == declarations(built_in_class(outline.__name__))
