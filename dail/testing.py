@@ -95,7 +95,7 @@ class _Case:
 
     def interrupt(self) -> None:
         """Two epochs before the end, or else between the sessions."""
-        self.epochs_left = len(self._rows(self.whole, "epochs")) - 1
+        self.epochs_left = len(self._rows(self.whole, "epochs")) - 1 if self._rows(self.whole, "epochs", 2) else 0
 
         def advance(images: int) -> None:
             self.epochs_left -= 1

@@ -47,7 +47,7 @@ class Fit:
         extractor = networks.extractor(networks.side_by_side(blobs)[-1] if blobs else ())
         if blobs and isinstance(extractor, Growth):
             extractor.grow()
-        head = networks.head(self.parent.head if self.parent else None)
+        head = networks.head(self.parent.head if self.parent and method.trains_network else None)
         self.model = Model(networks.placed(extractor), head, sum(it.width for it in self.frozen), arithmetic.dtype)
         if not method.trains_network:
             return
@@ -120,7 +120,7 @@ class Fit:
         extractors = (*kept, *save_extractor(data.files, self.model.extractor))
         return State(
             extractors=extractors,
-            head=save_module(data.files, self.model.head),
+            head=parent.head if parent and not method.trains_network else save_module(data.files, self.model.head),
             memory=parent.memory if parent else None,
             classes=data.classes,
             domains=data.domains,
