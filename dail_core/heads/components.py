@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor
 
+from dail_core import flops
 from dail_core.heads import vmf
 from dail_core.heads.base import Head
 
-IMAGES_AT_ONCE = 1024
+IMAGES_AT_ONCE = 512
 ALL = slice(None)
 
 
@@ -48,7 +49,9 @@ class ComponentHead(Head):
         # In the order of their labels, a part's images meet only a few classes' components.
         for rows in labels.argsort(stable=True).split(IMAGES_AT_ONCE):
             first, last = int(slots[rows[0], 0]), int(slots[rows[-1]].max())
-            scores = self.component_scores(features[rows], slice(first, last + 1))
+            with flops.watched(False):
+                scores = self.component_scores(features[rows], slice(first, last + 1))
+            flops.add(2 * scores.numel() * features.shape[1])
             own[rows] = scores.gather(1, (slots[rows] - first).clamp(min=0)).to(own)
         return vmf.only(choices, own).argmax(dim=1)
 

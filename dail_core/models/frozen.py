@@ -14,6 +14,8 @@ from dail_core.models.extractor import Extractor, Output
 View = Callable[[Output], Tensor]
 """What is kept of a network's output."""
 
+VECTORS_AT_ONCE = 256
+
 
 def features_of(output: Output) -> Tensor:
     return output.features
@@ -25,13 +27,14 @@ def mixed_precision(device: torch.device, dtype: torch.dtype) -> torch.autocast:
 
 
 class Frozen:
-    """A copy of an extractor in evaluation mode."""
+    """An extractor in evaluation mode, for as long as it is not trained further."""
 
     def __init__(self, extractor: Extractor, dtype: torch.dtype) -> None:
         with torch.no_grad():
             folded = {id(unit): FoldedUnit(unit, dtype) for unit in extractor.modules() if isinstance(unit, ConvUnit)}
-        # deepcopy takes the folded units for copies that it has already made.
-        self.network = copy.deepcopy(extractor, folded).eval().requires_grad_(False)
+        shared = {id(tensor): tensor for tensor in (*extractor.parameters(), *extractor.buffers())}
+        # deepcopy takes these for copies that it has already made.
+        self.network = copy.deepcopy(extractor, folded | shared).eval()
         self.dtype, self.width = dtype, extractor.width
         self.parameter_count = sum(parameter.numel() for parameter in extractor.parameters())
         self.flops_an_image: float | None = None
@@ -39,7 +42,8 @@ class Frozen:
     @torch.no_grad()
     def __call__(self, inputs: Tensor, view: View = features_of) -> Tensor:
         """Batches are padded to one shape, so that an image's result does not depend on the others beside it."""
-        size = PROFILES[inputs.device.type].frozen_images(self.network.pixels_seen(inputs))
+        profile = PROFILES[inputs.device.type]
+        size = profile.frozen_images(self.network.pixels_seen(inputs)) if inputs.dim() == 4 else VECTORS_AT_ONCE
         results = []
         with flops.apart() as tally:
             for part in inputs.split(size):

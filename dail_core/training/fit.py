@@ -92,8 +92,7 @@ class Fit:
         """An E-step, then the M-steps. Returns the row of the `epochs` table, and the images trained."""
         started, head, workers, phase = time.perf_counter(), self.model.head, self.workers, loop.step.phase
         self.session.seed("E-step", earlier_epochs + epoch)
-        with flops.watched():
-            self.batches.components.copy_(head.start_epoch(self.session, epoch, self.features))
+        self.batches.components.copy_(head.start_epoch(self.session, epoch, self.features))
         workers.follow_first([self.batches.components])
         places = torch.arange(len(self.data.inputs), device=self.data.device) if phase.places is None else phase.places
         sizes = batch_sizes(len(places), phase.optimisation.batch_size, workers.size)
