@@ -1,3 +1,3 @@
 """Settings, data, models, methods, the training loop and the store. Nothing here knows about Ray."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

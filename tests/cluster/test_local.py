@@ -14,6 +14,7 @@ import dail
 from tests.cluster.processes import TROUBLE, Family, alone, loopback_only, outcomes
 from tests.support import TINY
 
+LEARNS = {"data.sessions": 2, "train.epochs": 12, "mixture.enabled": False}
 SPACE = {
     "set": TINY,
     "rows": [
@@ -22,7 +23,7 @@ SPACE = {
         {"label": "diverges", "train.lr": 1e12, "train.clip_norm": 0, "mixture.enabled": False},
         {"label": "raises", "method.file": str(TROUBLE), "method.name": "Trouble", "method.options.kind": "raise"},
         {"label": "own files", "method.file": str(TROUBLE), "method.name": "Trouble"},
-        {"label": "two workers", "train.workers": 2},
+        {"label": "two workers", "train.workers": 2} | LEARNS,
     ],
 }
 
@@ -95,11 +96,14 @@ def test_a_failed_trial_has_its_cause_and_the_others_finish(traced):
     assert line in error
 
 
-def test_two_workers_share_each_batch_of_one_run_and_learn(traced):
-    results, ids = dail.load(traced.folder / "store"), [traced.runs[name]["run_id"] for name in ("two workers", "low")]
-    two, one = (results.table("sessions", [run_id]).to_pylist() for run_id in ids)
+def test_two_workers_share_each_batch_of_one_run_and_learn_as_one_does(traced, tmp_path):
+    dail.run("digits", TINY | LEARNS, store=tmp_path, device="cpu", quiet=True)
+    one = dail.load(tmp_path).sessions.to_pylist()
+    two = dail.load(traced.folder / "store").table("sessions", [traced.runs["two workers"]["run_id"]]).to_pylist()
+
     assert [(row["trained_images"], row["exemplars"]) for row in two] == [
         (row["trained_images"], row["exemplars"]) for row in one
     ]
-    assert json.loads(results.run(ids[0])["state"])["head"] != json.loads(results.run(ids[1])["state"])["head"]
-    assert two[-1]["accuracy"] > 15
+    assert one[-1]["accuracy"] > 50
+    assert two[-1]["accuracy"] != one[-1]["accuracy"], "each worker normalises its own half of a batch"
+    assert two[-1]["accuracy"] == pytest.approx(one[-1]["accuracy"], abs=6)
