@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from dail.diagnosing import doctor
     from dail.loading import load
     from dail.reporting import report
+    from dail.reproducing import reproduce
     from dail.running import continue_run, run
     from dail.sweeping import sweep
     from dail.using import export, predict
@@ -24,6 +25,7 @@ __all__ = [
     "load",
     "predict",
     "report",
+    "reproduce",
     "run",
     "sweep",
 ]
@@ -36,6 +38,7 @@ _MODULES = {
     "load": "loading",
     "predict": "using",
     "report": "reporting",
+    "reproduce": "reproducing",
     "run": "running",
     "sweep": "sweeping",
 }

@@ -17,11 +17,14 @@ from dail_core.methods.base import Method
 from dail_core.methods.closed_form import ClosedForm
 from dail_core.methods.der import Der
 from dail_core.methods.distilling import FeatureDistilling, LogitDistilling, cosine_drift, feature_maps
+from dail_core.methods.drawing import Drawing
 from dail_core.methods.geodl import Geodl
+from dail_core.methods.memoryless import MEMORY_RULE, Memoryless
 from dail_core.methods.meta_dr import MetaDr
 from dail_core.methods.podnet import Podnet
 from dail_core.methods.transforms import TRANSFORM_SETS, random_domain
 from dail_core.methods.ucir import Ucir
+from dail_core.methods.wa import align_weights
 from dail_core.models.extractor import Extractor, Output
 from dail_core.models.model import Model
 from dail_core.models.sensitivity import squared_gradients
@@ -31,13 +34,14 @@ from dail_core.optimisation.plan import Optimisation
 from dail_core.registry.loading import built_in_class
 from dail_core.session import Batch, Session
 from dail_core.settings.mixture import WITH_MIXTURE, WITHOUT_MIXTURE
-from dail_core.settings.section import CONSOLIDATE, FIT, LATER_CONSOLIDATE, LATER_FIT
+from dail_core.settings.section import CONSOLIDATE, FIT, LATER_CONSOLIDATE, LATER_FIT, Needs
 
 __all__ = [
     "CONSOLIDATE",
     "FIT",
     "LATER_CONSOLIDATE",
     "LATER_FIT",
+    "MEMORY_RULE",
     "TRANSFORM_SETS",
     "WITHOUT_MIXTURE",
     "WITH_MIXTURE",
@@ -49,6 +53,7 @@ __all__ = [
     "CorrectedHead",
     "CosineHead",
     "Der",
+    "Drawing",
     "Extractor",
     "FeatureDistilling",
     "Features",
@@ -60,9 +65,11 @@ __all__ = [
     "LocalSimilarityHead",
     "LogitDistilling",
     "MemoryRule",
+    "Memoryless",
     "MetaDr",
     "Method",
     "Model",
+    "Needs",
     "Optimisation",
     "Output",
     "Phase",
@@ -70,6 +77,7 @@ __all__ = [
     "Reservoir",
     "Session",
     "Ucir",
+    "align_weights",
     "as_floats",
     "cosine_drift",
     "feature_maps",

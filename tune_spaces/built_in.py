@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dail_core.config import PRESETS, resolve
+from dail_core.errors import BadInput
 from dail_core.registry.built_in import built_in
 from dail_core.settings import Flat
 from tune_spaces.space import Range, Row, Space
@@ -88,6 +89,31 @@ def beyond(base: Flat | None, flags: Flat) -> Space:
     return Space("beyond", "rows", base, {"data.split": ["ND", "NCD"]}, rows)
 
 
+def baselines(base: Flat | None, flags: Flat) -> Space:
+    """Every method that goes with the backbone, between the two bounds, and DER with the mixture."""
+    base = _or_icifar20(base)
+    settings = resolve(base, flags)
+    methods = built_in("method")
+    rows = [
+        Row(method.title, {"method.name": name, "mixture.enabled": False})
+        for name, method in methods.items()
+        if (method.trains_network or settings.model.is_pretrained) and _goes_with(name, base | flags)
+    ]
+    rows.append(Row("DER w/ ours", {"method.name": "der", "mixture.enabled": True}))
+    rows.sort(key=lambda row: ("lower", None, "upper").index(methods[row.settings["method.name"]].table_bound))
+    # A protocol that orders classes or makes its domains has one split.
+    has_one_split = settings.data.split not in SPLITS or base.keys() & {"data.class_order", "data.variants"}
+    return Space("baselines", "rows", base, {} if has_one_split else {"data.split": SPLITS}, tuple(rows))
+
+
+def _goes_with(method: str, given: Flat) -> bool:
+    try:
+        resolve(given, {"method.name": method, "mixture.enabled": False})
+    except BadInput:
+        return False
+    return True
+
+
 def full_size(base: Flat | None, flags: Flat) -> Space:
     """The runs that published figures can check, the most telling first. Then Tables 3 and 4 on the fast recipe."""
     cifar = _or_icifar20(base)
@@ -159,5 +185,6 @@ def _memory_sizes(base: Flat) -> list[int]:
 
 
 BUILT_IN: dict[str, Callable[[Flat | None, Flat], Space]] = {
-    build.__name__: build for build in (table1, table2, table3, table4, beyond, full_size, sensitivity, search, sobol)
+    build.__name__: build
+    for build in (table1, table2, table3, table4, beyond, baselines, full_size, sensitivity, search, sobol)
 }

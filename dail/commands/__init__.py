@@ -6,6 +6,7 @@ COMMANDS = {
     "demo": "Run a small offline sweep on Ray and write its report.",
     "run": "Train one run, or resume it.",
     "sweep": "Train many runs: a grid, one setting at a time, or a search.",
+    "reproduce": "Run published settings, and set the results beside the published figures.",
     "doctor": "Tell whether a sweep will work on this machine or a cluster, and with a store.",
     "status": "Show the sweeps and runs of a store, live or ended.",
     "table": "Print a store's result tables.",

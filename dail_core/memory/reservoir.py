@@ -12,7 +12,7 @@ class Reservoir:
     def __init__(self, session: Session, carried: dict[str, Tensor], size: int) -> None:
         self.carried, self.size = carried, size
         exemplars = session.is_exemplar.nonzero()[:size, 0]
-        offered = carried.setdefault("offered", exemplars.new_zeros(()))
+        offered = carried.setdefault("offered", exemplars.new_tensor(len(exemplars)))
         if len(exemplars) < size:  # also where a continued run has made it larger
             offered.fill_(len(exemplars))
         # Offers that are turned down go to one more slot, which is never drawn.
@@ -25,8 +25,9 @@ class Reservoir:
     def draw(self, count: int) -> Tensor:
         """Distinct slots, unless fewer are filled. While none is, a loss on them should be multiplied by 0."""
         filled, device = self.filled.clamp(min=1), self.places.device
-        lots = torch.rand(self.size, device=device) - (torch.arange(self.size, device=device) >= filled).float()
-        return lots.topk(min(count, self.size), sorted=False).indices % filled
+        slots = max(self.size, 2)  # BatchNorm cannot train on one image
+        lots = torch.rand(slots, device=device) - (torch.arange(slots, device=device) >= filled).float()
+        return lots.topk(min(count, slots), sorted=False).indices % filled
 
     def offer(self, places: Tensor) -> Tensor:
         """Returns the slot that each image took, for data that is kept beside it in `size + 1` rows."""

@@ -38,7 +38,7 @@ class Bic(LogitDistilling):
         is_held = self.carried["is_held"] = torch.zeros_like(session.is_exemplar)
         # If every class is incoming, one scale and shift for all would change no prediction.
         if not session.is_incoming.all():
-            count = max(1, int(self.held_out_share * session.is_exemplar.sum() / session.old_classes))
+            count = max(1, int(self.held_out_share * int(session.is_exemplar.sum()) / session.old_classes))
             is_held[torch.cat([rows[:count] for rows in by_class])] = min(map(len, by_class)) > count
         yield replace(self.main_phase(model), places=(~is_held).nonzero()[:, 0])
 

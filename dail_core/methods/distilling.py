@@ -36,10 +36,11 @@ class LogitDistilling(Distilling):
     temperature: Annotated[float, Field(gt=0), LATER_FIT] = 2.0
     """Both models' logits are divided by this for distillation."""
 
-    @property
-    def old_share(self) -> float:
-        """Of all classes where only new ones arrive, and a half where only known ones do."""
-        return self.session.old_classes / (self.session.old_classes + self.incoming_classes)
+    def weights(self) -> tuple[float, float]:
+        """Of the head's loss and of distillation, from the second session on."""
+        # The old classes' share of all where only new ones arrive, and a half where only known ones do.
+        share = self.session.old_classes / (self.session.old_classes + self.incoming_classes)
+        return 1 - share, share
 
     def distillation(self, logits: Tensor, old_logits: Tensor, batch: Batch) -> Tensor:
         """Over the old model's classes, without a factor T²."""
@@ -48,13 +49,14 @@ class LogitDistilling(Distilling):
         return self.mean_drift(drifts, batch)
 
     def head_losses(self, model: Model, output: Output, batch: Batch) -> dict[str, Tensor]:
-        return {name: (1 - self.old_share) * loss for name, loss in super().head_losses(model, output, batch).items()}
+        weight = self.weights()[0] if self.session.number > 1 else 1
+        return {name: weight * loss for name, loss in super().head_losses(model, output, batch).items()}
 
     def losses(self, model: Model, output: Output, batch: Batch) -> dict[str, Tensor]:
         if self.session.number == 1:
             return {}
         logits = model.head.logits(output.features)
-        return {"logits": self.old_share * self.distillation(logits, batch.old_logits, batch)}
+        return {"logits": self.weights()[1] * self.distillation(logits, batch.old_logits, batch)}
 
 
 class FeatureDistilling(Distilling):

@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from dail_core.methods.base import Method
+from dail_core.methods.memoryless import Memoryless
 from dail_core.models.extractor import Output
 from dail_core.models.model import Model
 from dail_core.models.sensitivity import squared_gradients
@@ -17,11 +17,10 @@ from dail_core.settings.section import LATER_FIT
 IMAGES_AT_ONCE = 64
 
 
-class Ewc(Method):
+class Ewc(Memoryless):
     title = "EWC"
     replayable = True
     refuses_mixture = "holds weights in place, and the mixture replaces its own in every session"
-    fixed_settings = {"memory.size": 0}
 
     strength: Annotated[float, Field(ge=0), LATER_FIT] = 90.0
     """λ, the weight of Σ F (θ − θ*)², with no factor ½."""
@@ -29,7 +28,7 @@ class Ewc(Method):
     """γ: the earlier sessions' Fisher information is multiplied by this before the new one is added."""
 
     def losses(self, model: Model, output: Output, batch: Batch) -> dict[str, Tensor]:
-        if self.session.number == 1:
+        if not self.carried:
             return {}
         penalties = []
         for name, weight in model.named_parameters():

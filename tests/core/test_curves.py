@@ -12,18 +12,14 @@ import pytest
 
 import dail
 from dail.testing import write_patterns
-from tests.core.sessions import PAPERS_METHODS
+from tests.core.sessions import TRAINED
 
 RECORDED = Path(__file__).with_name("curves.json")
 # Low rates keep the rounding of another processor from growing.
 COMMON = {"data.image_size": 12, "data.split": "NCD", "data.sessions": 3, "memory.size": 18, "mixture.m": 3}
 COMMON |= {"mixture.lambda_warmup": 1, "train.epochs": 3, "train.batch_size": 20, "train.lr": 0.01}
 COMMON |= {"method.inner_lr": 0.001}
-CASES = {
-    f"{name}{'+mixture' * mixture}": {"method.name": name, "mixture.enabled": mixture}
-    for name in PAPERS_METHODS
-    for mixture in (False, True)
-} | {
+CASES = TRAINED | {
     "fast": {"train.recipe": "fast", "train.epochs": 12},
     "as printed": {"mixture.e_step": "nearest", "mixture.priors": "equal", "memory.selection": "random"},
     "no expansion": {"mixture.expand_reduce": False, "memory.balance": "class"},
