@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,9 +26,23 @@ def _side_stream() -> torch.cuda.Stream:
 @contextlib.contextmanager
 def _on_side_stream() -> Iterator[None]:
     _side_stream().wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(_side_stream()):
+    try:
+        with torch.cuda.stream(_side_stream()):
+            yield
+    finally:
+        torch.cuda.current_stream().wait_stream(_side_stream())
+
+
+@contextlib.contextmanager
+def _refusing_waits() -> Iterator[None]:
+    """A wait would also fail the recording, but that leaves torch's allocator and random numbers unusable."""
+    before = torch.cuda.get_sync_debug_mode()
+    with warnings.catch_warnings(action="ignore"):  # that the mode is a prototype
+        torch.cuda.set_sync_debug_mode("error")
+    try:
         yield
-    torch.cuda.current_stream().wait_stream(_side_stream())
+    finally:
+        torch.cuda.set_sync_debug_mode(before)
 
 
 @dataclass
@@ -53,7 +68,8 @@ class Replayed:
         size = len(batch.labels)
         if self.eager_steps[size] < EAGER_STEPS:
             self.eager_steps[size] += 1
-            with _on_side_stream():
+            is_last = self.eager_steps[size] == EAGER_STEPS
+            with _on_side_stream(), _refusing_waits() if is_last else contextlib.nullcontext():
                 self.step(batch, share)
             return
         recording = self.recordings.get(size) or self.recordings.setdefault(size, self._record(batch, share))

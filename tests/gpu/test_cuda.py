@@ -135,7 +135,7 @@ def test_a_tensor_on_the_wrong_device_is_an_error_with_its_line(run):
         run({"method.name": Stray})
 
 
-@pytest.mark.parametrize(("method", "cause"), [(Counts, "loss.counted differs"), (Waits, "captur")])
+@pytest.mark.parametrize(("method", "cause"), [(Counts, "loss.counted differs"), (Waits, "synchronizing")])
 def test_steps_that_a_graph_cannot_replay_are_trained_the_plain_way(method, cause, run, new_card, capsys):
     guarded = run({"method.name": method, "data.sessions": 1})
 

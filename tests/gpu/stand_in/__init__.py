@@ -61,6 +61,8 @@ def _runtime(card):
         "Event": answer(mock.Mock(elapsed_time=answer(0.001))),
         "CUDAGraph": lambda: Graph(card),
         "is_current_stream_capturing": lambda: card.capturing is not None,
+        "get_sync_debug_mode": lambda: card.sync_debug_mode,
+        "set_sync_debug_mode": lambda mode: setattr(card, "sync_debug_mode", mode),
         "synchronize": lambda *_: card.wait("synchronize"),
         # A seed gives other numbers on a GPU than on a CPU.
         "manual_seed": lambda seed: card.random.manual_seed(seed + 1),

@@ -60,6 +60,7 @@ class Card(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.random, self.capturing = torch.Generator(), None
+        self.sync_debug_mode = 0
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         kwargs = kwargs or {}
@@ -99,6 +100,8 @@ class Card(TorchDispatchMode):
             torch.set_rng_state(hosts)
 
     def wait(self, cause):
+        if self.sync_debug_mode:
+            raise RuntimeError(f"called a synchronizing CUDA operation ({cause})")
         if self.capturing:
             raise RuntimeError(f"CUDA error: operation not permitted when stream is capturing ({cause})")
 
