@@ -147,7 +147,7 @@ def _row(values: dict[str, Any], shared: Axes, folder: Path) -> Row:
     if budget := own.keys() & _Search.model_fields.keys():
         raise BadInput(f"A row has its own search.{min(budget)}. Every row gets the same: give it under [search].")
     settings = anchor_paths(flat, folder)
-    if not isinstance(label := settings.pop("label", None), str):
+    if not isinstance(label := settings.pop("label", None), str) or not label.strip():
         raise BadInput(f'The row {values!r} has no name. Give each of [[rows]] a label = "...".')
     for name, value in settings.items():
         _check_sweepable(name, value)

@@ -1,6 +1,7 @@
 """Tables as Markdown, CSV and LaTeX. Users' text is never read as markup or as a formula."""
 
 import csv
+import functools
 import io
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -19,16 +20,13 @@ _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])")
 def markdown(table: Sheet) -> Lines:
     """It is read in terminals too, so it has emphasis only where a key depends on it."""
 
-    def escape(text: str) -> str:
-        return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(text.splitlines()))
-
     def cell(row: Row, column: int, text: str) -> str:
         if isinstance(row.cells[column], str):
-            return escape(text)
+            return _escape(text)
         stars = "" if not table.key else "**" if column in row.best else "*" if column in row.like_best else ""
         return f"{stars}{text}{stars}"
 
-    header = [escape(column.title) for column in table.columns]
+    header = [_escape(column.title) for column in table.columns]
     body = [[cell(row, *it) for it in enumerate(texts)] for row, texts in zip(table.rows, table.texts, strict=True)]
     header, *body = padded([header, *body], right=table.numeric, narrowest=3)
 
@@ -36,9 +34,14 @@ def markdown(table: Sheet) -> Lines:
         return f"| {' | '.join(texts)} |\n"
 
     rule = ["-" * (cell_len(it) - 1) + (":" if right else "-") for it, right in zip(header, table.numeric, strict=True)]
-    above = "".join(f"{escape(text)}\n\n" for text in (table.title, f"{table.scope} {table.units}".strip()) if text)
-    below = "".join(f"\n{escape(text)}\n" for text in (table.key, *table.warnings, *table.notes) if text)
-    return Lines(f"### {above}{line(header)}{line(rule)}", list(map(line, body)), below, escape(table.scope))
+    above = "".join(f"{_escape(text)}\n\n" for text in (table.title, f"{table.scope} {table.units}".strip()) if text)
+    below = "".join(f"\n{_escape(text)}\n" for text in (table.key, *table.warnings, *table.notes) if text)
+    return Lines(f"### {above}{line(header)}{line(rule)}", list(map(line, body)), below, _escape(table.scope))
+
+
+@functools.lru_cache(4096)
+def _escape(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(text.splitlines()))
 
 
 def comma_separated(table: Sheet) -> Lines:

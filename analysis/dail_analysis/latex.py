@@ -1,5 +1,6 @@
 """A table for booktabs, ready to be pasted into a paper."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -75,6 +76,7 @@ def _line(cells: Sequence[str]) -> str:
     return f"{' & '.join(cells)} \\\\\n"
 
 
+@functools.lru_cache(4096)
 def _escape(text: str) -> str:
     """The braces keep two hyphens from becoming a dash."""
     return re.sub("-(?=-)", "-{}", text.translate(_ESCAPES))

@@ -48,8 +48,11 @@ class Line:
 
     def best(self, metric: Metric) -> Point | None:
         """None if the points cannot be ranked: by this metric, or because their held-out images differ."""
-        one_task = len({point.first.task for point in self.points}) == 1
-        return best_of(self.points, metric) if one_task and len(self.points) > 1 else None
+        return best_of(self.points, metric) if self._can_be_ranked else None
+
+    @cached_property
+    def _can_be_ranked(self) -> bool:
+        return len(self.points) > 1 and len({point.first.task for point in self.points}) == 1
 
     @property
     def rivals(self) -> list[Point]:

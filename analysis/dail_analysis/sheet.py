@@ -85,13 +85,13 @@ class Sheet:
         }
         return {name: " and ".join(sorted(values)) for name, values in found.items() if values}
 
-    @property
+    @cached_property
     def scope(self) -> str:
         """What the rows are of."""
         conditions = (CONDITIONS[name].format(value) for name, value in self.constants.items())
         return " ".join([*([f"{self.subject}."] if self.subject else []), *conditions])
 
-    @property
+    @cached_property
     def units(self) -> str:
         names: dict[str, dict[str, None]] = {}
         for column in (column for column in self.columns if column.unit):
@@ -147,7 +147,11 @@ class Sheet:
         return records
 
     def _holding(self, *kinds: type) -> list[bool]:
-        return [any(isinstance(row.cells[i], kinds) for row in self.rows) for i in range(len(self.columns))]
+        return [not types.isdisjoint(kinds) for types in self._types]
+
+    @cached_property
+    def _types(self) -> list[set[type]]:
+        return [{type(row.cells[i]) for row in self.rows} for i in range(len(self.columns))]
 
 
 class Lines(NamedTuple):

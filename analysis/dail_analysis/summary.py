@@ -136,9 +136,9 @@ def _importance(search: Search) -> Iterator[str]:
     if without := verdicts.get("no effect"):
         yield f"No effect: {_at_most(without)}."
     if unclear := verdicts.get("cannot tell"):
-        narrower = " or fix what matters at its best value and search again" * any(it.matters for it in found.effects)
+        narrower = "fix what matters at its best value and search again, or " * any(it.matters for it in found.effects)
         opening = "No effect is shown, but these trials cannot rule one out"
-        yield f"{opening}: {_at_most(unclear)}. To find out, run --trials {2 * trials}{narrower}."
+        yield f"{opening}: {_at_most(unclear)}. To find out, {narrower}run --trials {2 * trials}."
     if indices := search.indices:
         pairs = [(names, share) for names, share in indices.shares.items() if len(names) > 1 and share.low > 0]
         named = [f"{' × '.join(map(short_name, names))} ({share.mean:.0%} of the variance)" for names, share in pairs]

@@ -1,5 +1,6 @@
 """The look that all figures share. Colours are from Okabe and Ito's and Paul Tol's colour-blind-safe sets."""
 
+import functools
 import html
 import math
 import zlib
@@ -75,6 +76,7 @@ TEMPLATE = _template(12, "system-ui, -apple-system, 'Segoe UI', Roboto, sans-ser
 PRINT_TEMPLATE = _template(10, "Helvetica, Arial, sans-serif")
 
 
+@functools.lru_cache(4096, typed=True)
 def plain(value: object) -> str:
     """Text that Plotly shows as it is, and takes neither for its HTML nor for TeX."""
     return html.escape(value_text(value), quote=False).replace("$", "&#36;")
