@@ -33,6 +33,7 @@ class Effect:
     trials: int
     sessions: int
     curve: Curve
+    interacts: bool
     causes_failures: bool = False
 
     @property
@@ -50,6 +51,8 @@ class Importance:
     def verdict(self, effect: Effect) -> str:
         if effect.matters:
             return "makes runs fail" if effect.causes_failures else "matters"
+        if effect.interacts:
+            return "only with another"
         largest = max((other.points for other in self.effects if other.matters), default=0)
         return "no effect" if effect.high < max(NEGLIGIBLE_POINTS, NEGLIGIBLE_SHARE * largest) else "cannot tell"
 
@@ -79,13 +82,16 @@ def _effects(sample: Sample, sessions: int, *, is_second_look: bool) -> tuple[li
     if len(sample.values) < FEWEST_RESULTS or not sample.terms:
         return [], None
     # Each look is another chance to take noise for an effect, so a further one needs stronger evidence.
-    terms = [replace(term, prior=_SECOND_PRIOR) if is_second_look else term for term in sample.terms.values()]
-    fitted, effects = fit(terms, sample.values), []
-    for (name, term), posterior in zip(sample.terms.items(), fitted.posteriors, strict=True):
+    stricter = [replace(term, prior=_SECOND_PRIOR) for term in sample.terms.values()]
+    fitted, effects = fit(stricter, sample.values) if is_second_look else sample.fitted, []
+    posteriors = dict(zip(sample.model, fitted.posteriors, strict=False))
+    interacting = {name for names, it in posteriors.items() if len(names) > 1 and it.is_shown for name in names}
+    for name, term in sample.terms.items():
+        posterior = posteriors[name,]
         curve = Curve(sample.scales[name], posterior.coefficients @ term.waves.T, term.waves @ posterior.mean)
         # Each draw's wiggles add to its span, so the lower end is that of the rise between two fixed values.
         rise = curve.draws[:, curve.mean.argmax()] - curve.draws[:, curve.mean.argmin()]
         low, high = posterior.bounds(rise.clip(min=0))[0], posterior.bounds(np.ptp(curve.draws, axis=1))[1]
         points = float(np.clip(np.ptp(curve.mean), low, high))
-        effects.append(Effect(name, points, low, high, len(sample.values), sessions, curve))
+        effects.append(Effect(name, points, low, high, len(sample.values), sessions, curve, name in interacting))
     return effects, float(np.sqrt(np.median(fitted.noise)))

@@ -1,17 +1,17 @@
 """Sobol' indices: each setting's share of the variance of accuracy, alone and together with each other setting."""
 
 from dataclasses import dataclass
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from dail_analysis.regression import Term, fit
+from dail_analysis.regression import fit
 from dail_analysis.samples import Sample
 
 FEWEST_POINTS = 16
 TRUSTED_FROM = 0.7
-_MOST_SETTINGS = 12
+LEAST_INTERACTION = 0.01
+"""Smaller shares are not shown."""
 
 
 class Share(NamedTuple):
@@ -38,15 +38,11 @@ class Indices:
 def sobol_indices(sample: Sample) -> Indices | None:
     """The surrogate's terms are orthogonal, so each one's variance is the sum of its squared coefficients."""
     values = sample.values
-    if len(values) < FEWEST_POINTS or not np.ptp(values):
+    if len(values) < FEWEST_POINTS or not np.ptp(values) or not sample.terms:
         return None
-    every: dict[tuple[str, ...], Term] = {(name,): term for name, term in sample.terms.items()}
-    pairs = combinations(sample.terms if len(every) <= _MOST_SETTINGS else (), 2)
-    every |= {(a, b): sample.terms[a].times(sample.terms[b]) for a, b in pairs}
-
+    every, fitted = sample.model, sample.fitted
     held_out = len(values) // 4
     errors = (fit(list(every.values()), values[:-held_out]).predicted - values)[-held_out:]
-    fitted = fit(list(every.values()), values)
     variances = [(it.coefficients**2).sum(axis=1) for it in fitted.posteriors]
     expected = [own * it.chances for own, it in zip(variances, fitted.posteriors, strict=True)]
     total = np.sum(expected, axis=0) + fitted.noise

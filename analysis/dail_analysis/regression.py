@@ -71,6 +71,10 @@ class Posterior:
     def mean(self) -> Numbers:
         return self.chances @ self.coefficients / len(self.chances)
 
+    @property
+    def is_shown(self) -> bool:
+        return bool(self.chances.mean() > 0.975)
+
     def bounds(self, sizes: Numbers) -> tuple[float, float]:
         """The 95% interval of a size that is 0 for a flat term.
 
@@ -79,7 +83,7 @@ class Posterior:
         order = np.argsort(sizes)
         below = np.cumsum(self.chances[order] + 1e-12) / len(order)
         flat = 1 - below[-1]
-        low = 0.0 if flat >= 0.025 else sizes[order][np.searchsorted(below, 0.025 - flat)]
+        low = sizes[order][np.searchsorted(below, 0.025 - flat)] if self.is_shown else 0.0
         return float(low), float(sizes[order][np.searchsorted(below, 0.975 * below[-1])])
 
 

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from dail_analysis.names import Values, in_order, is_number
-from dail_analysis.regression import STEPS_IN_A_RANGE, Factor, Numbers, Term
+from dail_analysis.regression import STEPS_IN_A_RANGE, Factor, Fit, Numbers, Term, fit
 from dail_analysis.sweeps import Sweep
+
+_MOST_SETTINGS_WITH_PAIRS = 12
 
 
 @dataclass(frozen=True)
@@ -57,3 +60,18 @@ class Sample:
     @cached_property
     def terms(self) -> dict[str, Term]:
         return {name: Term.of(scale.factor([it[name] for it in self.params])) for name, scale in self.scales.items()}
+
+    @cached_property
+    def model(self) -> dict[tuple[str, ...], Term]:
+        """The settings' terms and then, for a Sobol' design, each pair's.
+
+        Its points are so regular that an interaction which is left out passes for a wave in a third setting.
+        """
+        terms = self.terms
+        pairs = combinations(terms if self.sweep.kind == "sobol" and len(terms) <= _MOST_SETTINGS_WITH_PAIRS else (), 2)
+        own: dict[tuple[str, ...], Term] = {(name,): term for name, term in terms.items()}
+        return own | {(a, b): terms[a].times(terms[b]) for a, b in pairs}
+
+    @cached_property
+    def fitted(self) -> Fit:
+        return fit(list(self.model.values()), self.values)

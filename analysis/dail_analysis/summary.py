@@ -156,7 +156,8 @@ def _effects(studies: Sequence[Sensitivity]) -> Iterator[str]:
     """The largest first. On each split, along the line through the base or else the best line."""
     effects, unjudged = [], False
     for study in studies:
-        splits = group(study.leading, lambda line: line.points[0].first.task).values()
+        ranked = (line for line in study.leading if line.best(AVERAGE))
+        splits = group(ranked, lambda line: line.points[0].first.task).values()
         for line, *others in list(splits)[:MOST_LISTED]:
             if (best := line.best(AVERAGE)) and (span := line.span) is not None:
                 spans = [it for other in (line, *others) if (it := other.span) is not None]

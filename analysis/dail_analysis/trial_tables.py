@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dail_analysis.interactions import Indices
+from dail_analysis.interactions import LEAST_INTERACTION, Indices
 from dail_analysis.metrics import AVERAGE
 from dail_analysis.names import short_name
 from dail_analysis.runs import group
@@ -19,8 +19,6 @@ from dail_analysis.tables import (
     setting_column,
     warnings_of,
 )
-
-_LEAST_INTERACTION = 0.01
 
 
 def trial_table(search: Search, trials: Sequence[Trial] | None = None) -> Table:
@@ -105,11 +103,11 @@ def sobol_table(search: Search, indices: Indices) -> Table:
             conditions={"evaluate": search.evaluate},
         )
         for names, share in indices.shares.items()
-        if len(names) == 1 or share.mean >= _LEAST_INTERACTION
+        if len(names) == 1 or share.mean >= LEAST_INTERACTION
     ]
     note = (
         "Share: of the variance of average accuracy, with its 95% interval. Total: with the setting's interactions. "
-        f"Interactions under {_LEAST_INTERACTION:.0%} are left out."
+        f"Interactions under {LEAST_INTERACTION:.0%} are left out."
     )
     check = surrogate_note(search, indices)
     notes, warnings = ([f"{note} {check}"], []) if indices.is_trusted else ([note], [check])

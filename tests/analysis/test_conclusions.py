@@ -1,11 +1,14 @@
 """What is said to matter, on made-up results whose truth is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from benchmarks import conclusions
 from dail_analysis import Analysis
+from dail_analysis.importance import importance
 from dail_analysis.interactions import sobol_indices
 from dail_analysis.samples import Sample
 from dail_analysis.sweeps import Sweep
@@ -107,6 +110,13 @@ def test_sobol_indices_from_128_runs_agree_with_scipys_from_80_000():
     assert [ours.shares[name,].mean for name in "abc"] == pytest.approx(theirs.first_order, abs=0.04)
     assert list(ours.totals.values()) == pytest.approx(theirs.total_order, abs=0.04)
     assert [names for names, share in ours.shares.items() if len(names) == 2 and share.mean > 0.01] == [("a", "c")]
+
+
+def test_an_interaction_does_not_pass_for_an_effect_of_a_third_setting():
+    sample = sample_of(lambda x: 5 * np.sin(x[0] / 2) + x[1] * x[2], 64)
+    found = importance({1: sample}, replace(sample, values=np.zeros(64)))
+    assert (found.effects[0].setting, found.effects[0].points) == ("a", pytest.approx(10, abs=0.3))
+    assert list(map(found.verdict, found.effects)) == ["matters", "only with another", "only with another"]
 
 
 def test_a_surrogate_that_cannot_predict_held_out_runs_is_not_trusted():

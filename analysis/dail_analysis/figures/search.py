@@ -8,7 +8,7 @@ import numpy as np
 
 from dail_analysis.figures import style
 from dail_analysis.figures.style import FAINT, INK, MUTED, PAPER, Spec, axis, dots, figure, plain
-from dail_analysis.interactions import Indices
+from dail_analysis.interactions import LEAST_INTERACTION, Indices
 from dail_analysis.names import describe, full_name, is_number, short_name
 from dail_analysis.samples import Scale
 from dail_analysis.search import Search
@@ -17,7 +17,6 @@ from dail_analysis.sweeps import Trial
 _CONTOUR_STEPS = 30
 _TICKS = 5
 _SHADES = ("#440154", "#443983", "#31688e", "#21918c", "#35b779", "#90d743")
-_MOST_SHARES = 12
 
 
 def history(search: Search) -> Spec:
@@ -48,7 +47,7 @@ def importance(search: Search) -> Spec:
 
 
 def sobol(indices: Indices) -> Spec:
-    shown = list(indices.shares.items())[:_MOST_SHARES]
+    shown = [it for it in indices.shares.items() if len(it[0]) == 1 or it[1].mean >= LEAST_INTERACTION]
     names = [" × ".join(map(short_name, settings)) for settings, _ in shown]
     bars = _intervals(names, [share for _, share in shown])
     bars["hovertext"] = [f"{it.mean:.1%} ({it.low:.1%} to {it.high:.1%})" for _, it in shown]
