@@ -43,13 +43,18 @@ def _speaks_of(path: Path, folder: Path) -> bool:
     return False
 
 
-def _classes_in(path: Path) -> dict[str, str]:
-    """By each file name in a row: the cell under a class column or, without such a header, the second one."""
+def rows_of(path: Path) -> list[list[str]]:
+    """The cells of a text file whose form is not known. One that is not text has none."""
     try:
         lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
     except BadInput:
-        return {}
-    rows = [[cell.strip('" ') for cell in re.split(r"[,;\t]" if re.search(r"[,;\t]", x) else " +", x)] for x in lines]
+        return []
+    return [[cell.strip('" ') for cell in re.split(r"[,;\t]" if re.search(r"[,;\t]", x) else " +", x)] for x in lines]
+
+
+def _classes_in(path: Path) -> dict[str, str]:
+    """By each file name in a row: the cell under a class column or, without such a header, the second one."""
+    rows = rows_of(path)
     named = [place for place, cell in enumerate(rows[0] if rows else ()) if column_key(cell) in CLASS_COLUMNS]
     if not named:
         has_header = rows and not re.search(r"[\d.]", rows[0][0])

@@ -7,7 +7,7 @@ from pathlib import Path
 from dail_core.data.images import NO_DOMAIN
 from dail_core.data.listing import Content, Entry, Listing
 from dail_core.data.names import Part, in_order_of_time, some_of
-from dail_core.data.parts import Parts
+from dail_core.data.parts import Parts, guess_part
 from dail_core.data.spreadsheet import column_key
 from dail_core.errors import BadInput
 from dail_core.settings.data import DataSettings
@@ -15,6 +15,8 @@ from dail_core.settings.data import DataSettings
 CLASS_COLUMNS = ("coarse_label", "label", "class", "class_name", "label_name", "category", "class_id", "classid")
 SESSION_COLUMNS = ("session", "batch")
 PART_COLUMNS = ("split", "part", "set", "subset")
+
+_FLAGS = {"1": True, "true": True, "0": False, "false": False}
 
 
 def find_column(header: Sequence[str], candidates: Sequence[str], path: Path) -> str | None:
@@ -51,6 +53,25 @@ def choose_columns(header: Sequence[str], settings: DataSettings, path: Path) ->
         "part": find_column(header, PART_COLUMNS, path),
     }
     return {role: column for role, column in roles.items() if column is not None}
+
+
+def parts_among(columns: Iterable[tuple[str, Sequence[str]]]) -> dict[str, Sequence[str]]:
+    """The role `part`, from the first of these columns that divides the rows, whatever it is called."""
+    for name, cells in columns:
+        distinct = set(cells)
+        named = guess_part(name) if column_key(name).startswith("is_") else None
+        if named and {_FLAGS.get(cell.lower()) for cell in distinct} == {True, False}:
+            flags = [_FLAGS[cell.lower()] for cell in cells]
+            # `is_valid` marks a validation part if it marks few rows, and otherwise those that are sound.
+            if named.part != "val" or 2 * sum(flags) < len(flags):
+                other = "test" if named.part == "train" else "train"
+                return {"part": [named.part if flag else other for flag in flags]}
+        elif len(distinct) <= 5:
+            guesses = [guess_part(cell) for cell in distinct]
+            kinds = {guess.part for guess in guesses if guess}
+            if "train" in kinds and len(kinds) > 1:
+                return {"part": cells}
+    return {}
 
 
 def make_listing(

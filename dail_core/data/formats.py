@@ -11,12 +11,14 @@ from dail_core.data.archives import read_zip
 from dail_core.data.benchmarks import cifar, domainnet, idigits, mnist
 from dail_core.data.benchmarks.download import fetch, verified
 from dail_core.data.digits import read_digits
+from dail_core.data.disguised_parts import check_domains
 from dail_core.data.folders import read_folders
 from dail_core.data.listing import Listing
 from dail_core.data.lists import lists_among, read_lists
 from dail_core.data.names import some_of
 from dail_core.data.parts import Parts, guess_part
 from dail_core.data.paths import files_below, is_image, setting_path
+from dail_core.data.side_files import with_listed_parts
 from dail_core.data.spreadsheet import NoHeader, Sheet
 from dail_core.errors import BadInput
 from dail_core.machine_cache import cache_folder
@@ -128,7 +130,9 @@ def _labelled_images(root: Path, images: list[Path], others: list[Path], setting
         sheets = _readable(tables)
         if labelled(sheets) or (sheets and guess_part(*classes)):
             return from_tables(sheets)
-    return _listed(answer_files, listing)
+    listing, dividing = with_listed_parts(listing, texts, parts)
+    listing = replace(listing, notes=listing.notes + check_domains(listing.entries, parts))
+    return _listed([*answer_files, *dividing], listing)
 
 
 def _readable(tables: Sequence[Path]) -> dict[Path, Sheet]:

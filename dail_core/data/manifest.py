@@ -8,6 +8,7 @@ from dail_core.data.columns import (
     choose_columns,
     find_column,
     make_listing,
+    parts_among,
     require_column,
 )
 from dail_core.data.folders import folder_places, parts_by_folder
@@ -57,7 +58,10 @@ def _read_one(
     written = [(text, f"{path}, line {line}") for line, text in zip(sheet.rows, texts, strict=True)]
     if blank := [where for text, where in written if not text]:
         raise BadInput(f"{blank[0]} names no image. Fill in its path, or remove the row.")
-    values = {role: cells(column) for role, column in choose_columns(sheet.header, settings, path).items()}
+    columns = choose_columns(sheet.header, settings, path)
+    values = {role: cells(column) for role, column in columns.items()}
+    if part is None and "part" not in values:
+        values |= parts_among((column, cells(column)) for column in sheet.header if column not in columns.values())
     files = locate(written, path.parent, part, top)
     if part is None and "part" not in values:
         folders = [file.parent.parts[len(top.parts) if file.is_relative_to(top) else 1 :] for file in files]

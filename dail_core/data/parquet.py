@@ -10,7 +10,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dail_core.data.columns import check_sessions, choose_columns, find_column, make_listing, require_column
+from dail_core.data.columns import (
+    check_sessions,
+    choose_columns,
+    find_column,
+    make_listing,
+    parts_among,
+    require_column,
+)
+from dail_core.data.disguised_parts import check_domains
 from dail_core.data.listing import Content, Listing
 from dail_core.data.names import SESSION_WORDS, Part, in_order_of_time
 from dail_core.data.parts import Parts
@@ -34,6 +42,8 @@ def read_parquet(root: Path, paths: Sequence[Path], settings: DataSettings, part
     folders = {domain for domain, part in places.values() if part in ("train", None)}
     if in_order_of_time(folders, SESSION_WORDS) and all(not e.session and e.domain in folders for e in listing.entries):
         return replace(listing, entries=[entry._replace(session=entry.domain) for entry in listing.entries])
+    if all(entry.domain in folders for entry in listing.entries):
+        return replace(listing, notes=check_domains(listing.entries, parts))
     return listing
 
 
@@ -42,7 +52,9 @@ def _read_file(path: Path, domain: str, part: Part | None, settings: DataSetting
         schema = file.schema_arrow
         image_column = require_column(schema.names, IMAGE_COLUMNS, path, "Store each image file's bytes under it.")
         columns = choose_columns(schema.names, settings, path)
-        table = file.read(columns=list(dict.fromkeys(columns.values())))
+        others = [] if part or "part" in columns else [it.name for it in schema if _may_hold_parts(it)]
+        others = [name for name in others if name not in columns.values() and schema.names.count(name) == 1]
+        table = file.read(columns=list(dict.fromkeys([*columns.values(), *others])))
         paths = _stored_paths(file, image_column) or [None] * len(table)
     names = [f"{stored or 'the image'} ({path}, row {row})" for row, stored in enumerate(paths, start=1)]
     if several := [name for name in columns.values() if pa.types.is_nested(schema.field(name).type)]:
@@ -50,7 +62,12 @@ def _read_file(path: Path, domain: str, part: Part | None, settings: DataSetting
             f"The column {several[0]!r} of {path} holds several values for an image. Name one with a single value."
         )
     values = {role: _texts(table[column].to_pylist(), _label_names(schema, column)) for role, column in columns.items()}
+    values |= parts_among((name, _texts(table[name].to_pylist(), None)) for name in others)
     return make_listing(names, _contents(path, image_column), values, parts, domain, part)
+
+
+def _may_hold_parts(field: "pa.Field[Any]") -> bool:
+    return ("string" in str(field.type) and not pa.types.is_nested(field.type)) or field.name.lower().startswith("is_")
 
 
 @contextmanager

@@ -15,8 +15,23 @@ Levels = tuple[str, ...]
 Role = Part | Literal["unused", "plain"]
 
 _ROLES: dict[str, Role] = {**PARTS, "unused": "unused", "domain": "plain", "class": "plain"}
-_FILLERS = "set|sets|data|dataset|images|imgs|split|dir|folder"
-_PART_WORD = re.compile(rf"({'|'.join(PARTS)})(?:{_FILLERS})?")
+_FILLERS = "set|sets|data|dataset|images|imgs|split|dir|folder|daten|bilder|集|数据|数据集|用|データ|데이터"
+_IN_OTHER_LANGUAGES: dict[Part, str] = {
+    "train": "entra[iî]nement|apprentissage|entrenamiento|treino|treinamento|addestramento|allenamento|trainings|"
+    "trening|e[gğ]itim|latih|обучение|обучающая|训练|訓練|学習|학습|훈련",
+    "test": "essais?|pruebas?|testes?|prova|pr(?:ü|ue?)fung|uji|тест|тестовая|测试|測試|テスト|테스트",
+    "val": "validaci[oó]n|valida[cç][aã]o|validazione|validierung|walidacja|do[gğ]rulama|validasi|валидация|"
+    "验证|驗證|検証|評価|검증",
+}
+_WORDS = [*((part, word) for word, part in PARTS.items()), *_IN_OTHER_LANGUAGES.items()]
+_PART_WORD = re.compile(
+    "(?:{})(?:{})?".format(
+        "|".join(
+            f"(?P<{part}>{'|'.join(words for its, words in _WORDS if its == part)})" for part in _IN_OTHER_LANGUAGES
+        ),
+        _FILLERS,
+    )
+)
 
 
 class Guess(NamedTuple):
@@ -33,11 +48,12 @@ class Place(NamedTuple):
 
 
 def guess_part(name: str) -> Guess | None:
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", clean(name)).lower()
+    words = re.findall(r"[^\W\d_]+", re.sub(r"train[-_ +]val\b", "trainval", spaced))
     for word in reversed(words):
         if match := _PART_WORD.fullmatch(word):
             rest = [other for other in words if other != word and not re.fullmatch(_FILLERS, other)]
-            return Guess(PARTS[match[1]], "_".join(rest))
+            return Guess(next(part for part in _IN_OTHER_LANGUAGES if match[part]), "_".join(rest))
     return None
 
 
@@ -150,8 +166,11 @@ class Parts:
             raise _unclear(
                 folder / min(guesses), min(guesses), "is named like a part, but the folders beside it are not"
             )
-        if len(kinds) < len(guesses) or (len(rests) > 1 and any(Guess("train", rest) not in kinds for rest in rests)):
-            raise _unclear(folder / min(guesses), min(guesses), f"is one of the folders {like_parts}")
+        # Several sets, as in `svhn_train` and `usps_train`, each need a name and a training part.
+        are_sets = "" not in rests and all(Guess("train", rest) in kinds for rest in rests)
+        if len(kinds) < len(guesses) or (len(rests) > 1 and not are_sets):
+            odd = max(guesses, key=lambda name: (bool(guesses[name].rest), guesses[name].part != "train", name))
+            raise _unclear(folder / odd, odd, f"is one of the folders {like_parts}")
         return marks | {name: Place(part, (rest,) * (len(rests) > 1)) for name, (part, rest) in guesses.items()}
 
 

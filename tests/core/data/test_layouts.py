@@ -79,7 +79,45 @@ READ = {
         "validation_list.txt": ("", "validation/{c}/{n}.jpg {k}"),
     },
     "Office-31": {"amazon/images/{c}/{n}.jpg": "train amazon", "dslr/images/{c}/{n}.jpg": "train dslr"},
-    "CUB-200": {"images/{c}/{n}.jpg": "train images", "train_test_split.txt": ("", "{n} 1")},
+    "CUB-200": {
+        "images/{c}/a{n}.jpg": "train images",
+        "images/{c}/b{n}.jpg": "test images",
+        "images.txt": ("", "1{n} {c}/a{n}.jpg", "2{n} {c}/b{n}.jpg"),
+        "train_test_split.txt": ("", "1{n} 1", "2{n} 0"),
+    },
+    "MIT Indoor": {
+        "Images/{c}/a {n}.jpg": "train Images",
+        "Images/{c}/b {n}.jpg": "test Images",
+        "Images/{c}/c {n}.jpg": None,
+        "TrainImages.txt": ("", "{c}/a {n}.jpg"),
+        "TestImages.txt": ("", "{c}/b {n}.jpg"),
+    },
+    "class folders with a table for each part": {
+        "art/{c}/a{n}.jpg": "train art",
+        "art/{c}/b{n}.jpg": "test art",
+        "train.csv": ("path,label", "art/{c}/a{n}.jpg,{k}"),
+        "test.csv": ("path,label", "art\\{c}\\b{n}.jpg,{k}"),
+    },
+    "class folders with a table of parts": {
+        "{c}/a{n}.jpg": "train",
+        "{c}/b{n}.jpg": "test",
+        "folds.csv": ("id,label,use", "a{n},{k},Train", "b{n},{k},Test"),
+    },
+    "class folders with a table of results": {"{c}/{n}.jpg": "train", "test_scores.csv": ("path,x", "{c}/{n}.jpg,1")},
+    **{
+        f"a column {column}": {
+            "a/{n}.png": "train",
+            "b/{n}.png": "train",
+            "c/{n}.png": "test",
+            "metadata.csv": (
+                f"path,label,{column}",
+                *(f"{it}/{{n}}.png,{{c}},{say}" for it, say in zip("abc", says, strict=True)),
+            ),
+        }
+        for column, *says in map(
+            str.split, ["Usage Training Training PublicTest", "is_valid False False True", "is_train 1 1 0"]
+        )
+    },
     "EuroSAT": {"eurosat/2750/{c}/{n}.jpg": "train 2750"},
     "Hugging Face": {"images/{n}.png": "train", "metadata.csv": ("file_name,label", "images/{n}.png,{c}")},
     "Hugging Face in parts": {
@@ -127,6 +165,11 @@ def test_a_published_layout_is_read(tmp_path, name):
         "train2017 val2017",
         "trainset testset",
         "trn dev",
+        "train_val test",
+        "entrai\u0302nement essai",
+        "Training Prüfung",
+        "Trainingsdaten Testdaten",
+        "训练集 测试集",
     ],
 )
 @pytest.mark.parametrize("layout", ["{}/{{c}}/{{n}}.png", "{{c}}/{}/{{n}}.png"])
@@ -148,6 +191,9 @@ def test_parts_go_by_many_names(tmp_path, names, layout):
             "unclear",
             "images_background=train images_evaluation=test",
         ),
+        ({"train": "train", "train_aug": None, "test": "test"}, "train_aug is one of the", "train_aug=unused"),
+        ({"mytrain": "train", "mytest": "test"}, "named like a training and a test part", "mytest=test mytrain=train"),
+        ({"seen": "train seen", "unseen": "train unseen"}, "named like a training and a test part", "unseen=domain"),
         ({"airport": "train airport", "train_station": "train train_station"}, "named like", "train_station=domain"),
     ],
 )
@@ -179,6 +225,55 @@ def test_a_layout_that_cannot_be_read_gets_its_cause_named(tmp_path, name):
     build(tmp_path, REFUSED[name][0])
     with pytest.raises(BadInput, match=REFUSED[name][1]):
         stream_of(tmp_path)
+
+
+def sized(root, **folders):
+    for folder, counts in folders.items():
+        for label, count in enumerate(counts):
+            for number in range(count):
+                save(root / folder / str(label) / f"{number}.png", (folder, label, number))
+    return root
+
+
+def test_folders_that_divide_every_class_alike_are_refused_whatever_their_names(tmp_path):
+    sized(tmp_path, oppi=(8, 17, 32), koe=(2, 4, 8))
+    with pytest.raises(BadInput, match=r"oppi and koe divide every class.*koe=test"):
+        stream_of(tmp_path)
+    assert check_of(tmp_path, parts=("koe=test",)).test_files == sorted(map(str, tmp_path.glob("koe/*/*")))
+    assert stream_of(tmp_path, parts=("koe=domain",)).images.domain_names == ("koe", "oppi")
+
+
+@pytest.mark.parametrize(
+    ("folders", "is_said"),
+    [
+        ({"oppi": (8, 8, 8), "koe": (2, 2, 2)}, True),
+        ({"amazon": (9, 8, 11), "webcam": (3, 2, 3), "dslr": (2, 2, 2)}, False),
+        ({"art": (4, 8, 16), "photo": (4, 8, 16)}, False),
+    ],
+)
+def test_a_domain_as_large_as_a_training_part_is_pointed_out(tmp_path, folders, is_said):
+    stream = stream_of(sized(tmp_path, **folders))
+    assert set(stream.images.domain_names) == set(folders)
+    assert any("as a training part would" in note for note in stream.notes) == is_said
+
+
+def test_lists_of_several_folds_are_refused_until_one_is_named(tmp_path):
+    a, b = ("", "{c}/a{n}.jpg"), ("", "{c}/b{n}.jpg")
+    folds = {"labels/train1.txt": a, "labels/test1.txt": b, "labels/train2.txt": b, "labels/test2.txt": a}
+    wanted = build(tmp_path, {"images/{c}/a{n}.jpg": "test images", "images/{c}/b{n}.jpg": "train images"} | folds)
+    with pytest.raises(BadInput, match=r"into different parts.*data\.parts"):
+        stream_of(tmp_path)
+    assert numbered_content(stream_of(tmp_path, parts=("train2=train", "test2=test"))) == wanted
+
+
+def test_a_domain_that_no_list_speaks_of_is_kept(tmp_path):
+    build(tmp_path, READ["MIT Indoor"] | {"later/{c}/{n}.jpg": "train later"})
+    assert stream_of(tmp_path).images.domain_names == ("Images", "later")
+
+
+def test_a_parquet_column_of_parts_may_have_any_name(tmp_path):
+    write_parquet(tmp_path / "a.parquet", range(6), label=[0, 1] * 3, stage=["train"] * 2 + ["test"] * 4)
+    assert len(check_of(tmp_path).test_files) == 4
 
 
 def test_classes_may_be_named_like_parts(tmp_path):

@@ -36,3 +36,13 @@ def test_new_images_may_not_respell_a_class(tmp_path):
         make_folders(tmp_path / name, "{name}", classes=[name])
         with pytest.raises(BadInput, match=f"and '{name}', which look like one"):
             dail.continue_run(run.run_id, tmp_path / name, store=tmp_path / "s", quiet=True)
+
+
+def test_a_run_on_folders_that_are_now_refused_continues_without_their_test_images(tmp_path):
+    make_folders(tmp_path / "old", "{domain}/{name}", domains=["mytrain", "mytest"])
+    make_folders(tmp_path / "new", "{name}")
+    settings = QUICK | {"data.source": tmp_path / "old", "train.epochs": 1, "data.parts": ["mytest=domain"]}
+    run = dail.run("digits", settings, store=tmp_path / "s", quiet=True)
+    (tmp_path / "old/mytest").rename(tmp_path / "old/test")
+    later = dail.continue_run(run.run_id, tmp_path / "new", store=tmp_path / "s", quiet=True)
+    assert (later.absent_pairs, later.accuracy_by_domain["mytest"]) == (4, None)
