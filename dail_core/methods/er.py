@@ -1,4 +1,4 @@
-"""ER (Chaudhry et al., 2019; Buzzega et al., 2020): a draw from a reservoir joins every batch."""
+"""ER, as in Buzzega et al. (2020): a draw from a reservoir joins every batch."""
 
 from dataclasses import replace
 
