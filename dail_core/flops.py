@@ -25,6 +25,14 @@ def _convolution(inputs: torch.Tensor, weight: torch.Tensor, *_: Any, out_val: t
     return 2 * out_val.numel() * weight[0].numel()
 
 
+def _convolution_backward(
+    gradient: torch.Tensor, inputs: torch.Tensor, weight: torch.Tensor, *rest: Any, **_: Any
+) -> float:
+    """torch's own formula forgets the groups."""
+    is_transposed, wanted = rest[4], rest[7]
+    return float(2 * (inputs if is_transposed else gradient).numel() * weight[0].numel() * sum(wanted[:2]))
+
+
 def _attention(query: torch.Tensor, key: torch.Tensor, *_: Any, **__: Any) -> float:
     return 4 * query.numel() * key.shape[-2]
 
@@ -42,7 +50,7 @@ _FORMULAS: dict[Any, Callable[..., float]] = flop_registry | {
     _aten._linalg_solve_ex: lambda matrix, right, **_: _cubic(2 / 3)(matrix) + _substitution(2, matrix, right),
     _aten.cholesky_solve: lambda right, matrix, *_, **__: _substitution(2, matrix, right),
     _aten.linalg_solve_triangular: lambda matrix, right, **_: _substitution(1, matrix, right),
-    _aten.cudnn_convolution_relu: _convolution,
+    _aten.convolution_backward: _convolution_backward,
     _aten.cudnn_convolution_add_relu: _convolution,
     _aten._scaled_dot_product_flash_attention_for_cpu: _attention,
     _aten._scaled_dot_product_flash_attention_for_cpu_backward: lambda _, *rest, **__: 2.5 * _attention(*rest),

@@ -11,6 +11,8 @@ class Augmentation:
     mean: ClassVar[tuple[float, ...]] = (0.5, 0.5, 0.5)
     std: ClassVar[tuple[float, ...]] = (0.5, 0.5, 0.5)
     """All inputs are normalised by these two, unless a pretrained network has its own."""
+    replayable: ClassVar[bool] = False
+    """As for a method. Only a class of your own has to say so."""
     changes_images: ClassVar[bool] = True
     """If not, frozen networks need to see each image only once."""
 

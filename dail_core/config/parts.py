@@ -57,7 +57,11 @@ def is_option(name: str) -> bool:
 
 def declared_values(parts: Parts, values: Flat) -> Flat:
     """The chosen parts' settings, defaults included, and any that were given for others, as a grid does."""
-    own = {it.setting: it for found in parts.values() for it in found.declared}
+    own: dict[str, Declared] = {}
+    for found in parts.values():
+        for it in found.declared:
+            if own.setdefault(it.setting, it).default != it.default:
+                raise BadInput(f"{found.part.name} and another part of the run both declare {it.setting}. Rename one.")
     for name, value in values.items():
         if name not in FIELDS and name not in own:
             own[name] = _declared_elsewhere(name, value, values, list(own))

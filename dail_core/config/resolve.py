@@ -12,10 +12,11 @@ from pydantic_core import ErrorDetails
 
 from dail_core.config.defaults import derive
 from dail_core.config.effects import check_combination, with_effects
-from dail_core.config.parts import NAMED_BY, choose_parts, chosen_part, declared_values, is_option
+from dail_core.config.parts import NAMED_BY, Parts, choose_parts, chosen_part, declared_values, is_option
 from dail_core.errors import BadInput
 from dail_core.registry.built_in import built_in_settings
-from dail_core.settings.parts import Part
+from dail_core.registry.declarations import is_dails
+from dail_core.settings.parts import ONLY_IN, Part
 from dail_core.settings.run import FIELDS, Flat, Settings, flatten, marks
 from dail_core.settings.section import MayBePath
 from dail_core.settings.values import FlagText, brief, explain, from_text, plain
@@ -34,6 +35,8 @@ def resolve(*layers: Mapping[str, Any]) -> Settings:
 
     defaults, fixed = derive(given, _validate(given))
     values = defaults | given | fixed
+    for name, value in (defaults | fixed).items():
+        check_name(name, value)
     settings, parts = _validate(values), choose_parts(values)
     flat, declared = settings.flat(), declared_values(parts, values)
     borrowed = {
@@ -44,7 +47,7 @@ def resolve(*layers: Mapping[str, Any]) -> Settings:
             "parts": {role: found.part for role, found in parts.items()},
             "declared": declared | borrowed,
             "given": {name: it if isinstance(it, Part) else (flat | declared)[name] for name, it in given.items()},
-            "traits": _traits(parts["method"].constants),
+            "traits": _traits(parts),
         }
     )
     check_combination(settings, parts)
@@ -55,12 +58,16 @@ def resolve(*layers: Mapping[str, Any]) -> Settings:
     return with_effects(settings, parts)
 
 
-def _traits(method: Any) -> Flat:
-    """A subclass does not go by its parent's title."""
+def _traits(parts: Parts) -> Flat:
+    """A subclass does not go by its parent's title, and a user's code is replayed only if it says so itself."""
+    method = parts["method"].constants
+    in_steps = (found.constants for role, found in parts.items() if role not in ONLY_IN and found.part.own_code)
+    own = (next((it for it in part.__mro__ if "replayable" in vars(it)), None) for part in in_steps)
     return {
         "title": vars(method).get("title"),
         "table_bound": method.table_bound,
         "trains_network": method.trains_network,
+        "replayable": method.replayable and all(it and not is_dails(it) and it.replayable for it in own),
     }
 
 

@@ -35,6 +35,8 @@ class Head(nn.Module):
     """Its losses read `batch.old_features`."""
     can_restart: ClassVar[bool] = False
     """It has `restart`, and loses nothing but its training by it."""
+    replayable: ClassVar[bool] = False
+    """As for a method. Only a class of your own has to say so."""
     default_settings: ClassVar[Mapping[str, Any]] = {}
     """Other defaults for the run's settings, under their dotted names."""
     borrowed_settings: ClassVar[Mapping[str, Acts]] = {}

@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
+import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from dail_core.errors import BadInput
 from dail_core.growth.base import Growth
 from dail_core.heads.base import Features, Head
 from dail_core.heads.linear import LinearHead
 from dail_core.models.extractor import Output
 from dail_core.models.model import Model
 from dail_core.optimisation.optimisers import make_optimiser
-from dail_core.optimisation.phase import Phase
+from dail_core.optimisation.phase import Phase, check_losses
 from dail_core.optimisation.plan import Optimisation
 from dail_core.session import Batch, Images, Session
 from dail_core.settings.section import Acts
@@ -73,7 +75,7 @@ class Method(nn.Module):
     def start(self, model: Model, features: Features) -> None:
         """Called once the head has grown, before the first epoch."""
 
-    def phases(self, model: Model) -> Iterable[Phase]:
+    def phases(self, model: Model) -> Phase | Iterable[Phase]:
         """Trained in turn. A generator goes on only once its last phase has been trained."""
         yield self.main_phase(model)
 
@@ -83,7 +85,9 @@ class Method(nn.Module):
         def all_losses(batch: Batch) -> dict[str, Tensor]:
             output = model(batch.inputs, batch.old_features)
             losses = self.head_losses(model, output, batch)
-            for name, loss in self.losses(model, output, batch).items():
+            check_losses(losses)
+            check_losses(own := self.losses(model, output, batch))
+            for name, loss in own.items():
                 losses[name] = losses[name] + loss if name in losses else loss
             return losses
 
@@ -101,7 +105,7 @@ class Method(nn.Module):
 
     def summarise(self, output: Output) -> Tensor:
         """One row for each image: what the method distils besides the features."""
-        raise NotImplementedError
+        raise BadInput(f"{type(self).__name__} sets needs_old_summary, so it needs a method summarise(output).")
 
     def head_losses(self, model: Model, output: Output, batch: Batch) -> dict[str, Tensor]:
         """The head's own terms, for a method that weighs or replaces them."""
@@ -120,6 +124,15 @@ class Method(nn.Module):
     def choose_exemplars(self) -> Tensor | None:
         """The places of the new memory among the session's images. None leaves them to `memory.selection`."""
         return None
+
+    def checked_exemplars(self) -> Tensor | None:
+        places, images = self.choose_exemplars(), len(self.session.labels)
+        is_list = isinstance(places, Tensor) and places.dim() == 1 and places.dtype == torch.int64
+        if places is not None and not (is_list and ((places >= 0) & (places < images)).all()):
+            raise BadInput(
+                f"{type(self).__name__}.choose_exemplars has to give an int64 tensor of places below {images}."
+            )
+        return places
 
     def finish(self, head: Head, features: Tensor, kept: Tensor) -> None:
         """Called with the features of the session's images, once those at `kept` have been picked for the memory."""

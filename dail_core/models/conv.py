@@ -35,8 +35,9 @@ class FoldedUnit(nn.Module):
     def forward(self, inputs: Tensor, shortcut: Tensor | None = None) -> Tensor:
         if self.relu and inputs.is_cuda and inputs.dtype == self.weight.dtype != torch.float32:
             # In 16 bits the passes over the activations cost as much as the convolution, and cuDNN can join them.
-            if shortcut is None:
-                return torch.cudnn_convolution_relu(inputs, self.weight, self.bias, *self.geometry)
+            if shortcut is None:  # the operator without one would scale uninitialised memory by 0
+                sides = (-(-side // stride) for side, stride in zip(inputs.shape[2:], self.geometry[0], strict=True))
+                shortcut = inputs.new_zeros(len(inputs), *sides, len(self.weight)).permute(0, 3, 1, 2)
             return torch.cudnn_convolution_add_relu(inputs, self.weight, shortcut, 1, self.bias, *self.geometry)
         return _finish(F.conv2d(inputs, self.weight, self.bias, *self.geometry), shortcut, self.relu)
 

@@ -15,6 +15,8 @@ class Extractor(nn.Module):
     """A backbone takes the image size as its only argument."""
 
     title: ClassVar[str] = ""
+    replayable: ClassVar[bool] = False
+    """As for a method. Only a class of your own has to say so."""
     width: int
     """The length of a feature vector."""
     wants_signed_features: bool

@@ -90,7 +90,9 @@ class Replayed:
 
     def _record(self, batch: Batch, share: float) -> _Recording:
         graph, slots = torch.cuda.CUDAGraph(), Batch(*(tensor.clone() for tensor in batch))
-        # Not `torch.cuda.graph`, which first empties the allocator's cache, at the cost of many steps.
+        # Nothing can be freed while recording. `torch.cuda.graph` would always do this, at the cost of many steps.
+        if torch.cuda.mem_get_info()[0] < 2 * torch.cuda.max_memory_reserved():
+            torch.cuda.empty_cache()
         with _on_side_stream():
             graph.capture_begin(self.pool, capture_error_mode="thread_local")
             try:

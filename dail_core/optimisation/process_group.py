@@ -1,5 +1,6 @@
 """The workers that share one run's batches. Usually there is one, and all of this does nothing."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import torch
@@ -21,6 +22,12 @@ class ProcessGroup:
             dist.all_reduce(joined)
             for tensor, total in zip(tensors, joined.split([tensor.numel() for tensor in tensors]), strict=True):
                 tensor.copy_(total.view(tensor.shape))
+
+    def add_up_by_name(self, own: Counter[str]) -> dict[str, float]:
+        every: list[Counter[str]] = [own] * self.size
+        if self.size > 1:
+            dist.all_gather_object(every, own)
+        return {name: sum(it[name] for it in every) for counter in every for name in counter}
 
     def follow_first(self, tensors: Iterable[Tensor]) -> None:
         """Replaces each tensor by the first worker's."""

@@ -1,9 +1,11 @@
 """One optimisation step. It never waits for the device."""
 
+from collections import Counter
+
 import torch
 from torch import Tensor, nn
 
-from dail_core.optimisation.phase import Phase
+from dail_core.optimisation.phase import Phase, check_losses
 from dail_core.optimisation.process_group import ProcessGroup
 from dail_core.session import Batch
 
@@ -21,8 +23,8 @@ class Step:
             for group in self.optimiser.param_groups:
                 group["lr"] = torch.zeros((), device=device)
         self._make_state()
-        self._names: list[str] = []
-        self._sums = torch.empty(0)
+        self._sums: dict[tuple[str, ...], Tensor] = {}
+        """By the names of a step's terms, which may differ between steps."""
 
     def set_lr(self, share: float) -> None:
         if share != self._share_of_lr:
@@ -35,6 +37,8 @@ class Step:
         for parameter in self.parameters:
             parameter.grad = None
         losses = self.phase.losses(batch)
+        if (names := tuple(losses)) not in self._sums:
+            check_losses(losses)
         terms = torch.stack(list(losses.values()))
         self.scaler.scale(terms.sum() if share == 1 else terms.sum() * share).backward()
         self.workers.add_up([parameter.grad for parameter in self.parameters if parameter.grad is not None])
@@ -46,16 +50,17 @@ class Step:
         with torch.no_grad():
             self.phase.after_step()
 
-        if not self._names:
-            self._names, self._sums = list(losses), torch.zeros_like(terms)
-        self._sums.add_(terms.detach(), alpha=len(batch.labels))
+        if names not in self._sums:
+            self._sums[names] = torch.zeros_like(terms)
+        self._sums[names].add_(terms.detach(), alpha=len(batch.labels))
 
     def take_loss_sums(self) -> dict[str, float]:
         """Each loss summed over the images since the last call."""
-        self.workers.add_up([self._sums])
-        sums = dict(zip(self._names, self._sums.tolist(), strict=True))
-        self._sums.zero_()
-        return sums
+        totals: Counter[str] = Counter()
+        for names, sums in self._sums.items():
+            totals.update(dict(zip(names, sums.tolist(), strict=True)))
+            sums.zero_()
+        return self.workers.add_up_by_name(totals)
 
     def state(self) -> dict[str, Tensor]:
         """The optimiser's, and float16's loss scale."""

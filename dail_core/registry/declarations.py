@@ -10,6 +10,7 @@ from pydantic import PydanticUserError, ValidationError, create_model
 from pydantic.fields import FieldInfo
 
 from dail_core.errors import BadInput
+from dail_core.registry.plugins import PACKAGE_PREFIX
 from dail_core.settings.section import Section
 from dail_core.settings.values import FlagText, explain, from_text, plain
 
@@ -49,8 +50,13 @@ def is_dails(part: type) -> bool:
     return part.__module__.startswith("dail_core.")
 
 
-@functools.lru_cache(maxsize=256)
 def declared_by(part: type, section: str) -> tuple[Declared, ...]:
+    """The defaults of a class in a notebook may have been changed since the last call."""
+    is_settled = is_dails(part) or part.__module__.startswith(PACKAGE_PREFIX)
+    return (_read_once if is_settled else _read)(part, section)
+
+
+def _read(part: type, section: str) -> tuple[Declared, ...]:
     found: dict[str, Declared] = {}
     constants: set[str] = set()
     try:
@@ -70,6 +76,9 @@ def declared_by(part: type, section: str) -> tuple[Declared, ...]:
             f"booleans, Literals or tuples of these; mark anything else as a ClassVar. ({str(error).splitlines()[0]})"
         ) from None
     return tuple(found.values())
+
+
+_read_once = functools.lru_cache(maxsize=256)(_read)
 
 
 def _model(parent: type, name: str, kind: Any, part: type) -> type[Section]:

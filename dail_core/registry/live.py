@@ -1,9 +1,11 @@
 """Classes that are given as objects, as from a notebook's cell, where there is no file to read."""
 
+import contextlib
 import inspect
 import pickle
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakValueDictionary
@@ -27,37 +29,51 @@ def thaw(pickled: bytes) -> type:
 def freeze(part: type) -> tuple[bytes, str, list[Any]]:
     """The class as workers get it, the digest of its code and of all that this reads, and what it takes from dail."""
     reached: list[Any] = []
-    module = sys.modules.get(part.__module__)
     try:
-        code = digest(_essence(part, part.__module__, reached))
-        if module:
-            cloudpickle.register_pickle_by_value(module)
-        try:
+        code = digest(_essence(part, reached))
+        names = {it.__name__ if isinstance(it, ModuleType) else it.__module__ for it in reached}
+        with contextlib.ExitStack() as by_value:
+            for module in (sys.modules[name] for name in names if name in sys.modules and _is_users(name)):
+                cloudpickle.register_pickle_by_value(module)
+                by_value.callback(cloudpickle.unregister_pickle_by_value, module)
             _given_here[pickled := cloudpickle.dumps(part)] = part
-            return pickled, code, reached
-        finally:
-            if module:
-                cloudpickle.unregister_pickle_by_value(module)
     except (pickle.PicklingError, TypeError) as error:
         raise BadInput(f"{part.__name__} uses an object that cannot be sent to a worker: {error}.") from None
+    return pickled, code, reached
 
 
-def _essence(value: Any, home: str, reached: list[Any]) -> Any:
+def _is_users(module: str | None) -> bool:
+    """Whether it is neither Python's, dail's nor installed."""
+    if not module or module.partition(".")[0] in ("dail", "dail_core", *sys.stdlib_module_names):
+        return False
+    return not {"site-packages", "dist-packages"} & set(
+        Path(getattr(sys.modules.get(module), "__file__", "") or "").parts
+    )
+
+
+def _essence(value: Any, reached: list[Any]) -> Any:
     def inside(values: Any) -> list[Any]:
-        return [_essence(item, home, reached) for item in values]
+        return [_essence(item, reached) for item in values]
+
+    def read_from(scope: dict[str, Any], names: set[str], way: tuple[ModuleType, ...] = ()) -> dict[str, Any]:
+        """Of the user's own modules, the attributes that the code names."""
+        found = {name: scope[name] for name in sorted(names & scope.keys())}
+        modules = {name: it for name, it in found.items() if isinstance(it, ModuleType) and _is_users(it.__name__)}
+        reached.extend(modules.values())
+        return found | {name: read_from(vars(it), names, (*way, it)) for name, it in modules.items() if it not in way}
 
     if isinstance(value, type | FunctionType):
         if value in reached:
             return value.__name__
         reached.append(value)
-        if value.__module__ != home:
+        if not _is_users(value.__module__):
             return [value.__module__, value.__qualname__]
     match value:
         case type():
             own = {name: it for name, it in vars(value).items() if name not in _MADE_BY_PYTHON}
             return inside([value.__bases__, own])
         case FunctionType():
-            read = {name: value.__globals__[name] for name in names_in(value.__code__) if name in value.__globals__}
+            read = read_from(value.__globals__, set(names_in(value.__code__)))
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
             return inside([value.__code__, value.__defaults__, value.__kwdefaults__, read, cells])
         case CodeType():

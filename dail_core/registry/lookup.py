@@ -91,6 +91,14 @@ def check_hooks(role: Role, part: type) -> None:
     functions = (getattr(it, "fget", it) for it in values.values())
     used = {name for it in functions if isinstance(it, FunctionType) for name in live.names_in(it.__code__)}
     settings = {it.attribute for it in declared_by(part, KINDS[role].section)}
+    for name, own_function in values.items():
+        hook = getattr(KINDS[role].base_class(), name, None)
+        if name in hooks and isinstance(own_function, FunctionType) and isinstance(hook, FunctionType):
+            arguments = list(inspect.signature(hook).parameters)
+            try:
+                inspect.signature(own_function).bind(*arguments)
+            except TypeError:
+                raise BadInput(f"{part.__name__}.{name} has to take ({', '.join(arguments)}).") from None
     for name in values.keys() - hooks - used - {name for name in values if name[0] == "_"}:
         close = difflib.get_close_matches(name, hooks - settings, n=1, cutoff=_LIKE_A_HOOK)
         if close and not hasattr(KINDS[role].base_class(), name):
@@ -125,7 +133,8 @@ def _found(role: Role, chosen: type, part: Part) -> Found:
     slots += (
         Slot(name.rpartition(".")[2], name, acts) for name, acts in getattr(chosen, "borrowed_settings", {}).items()
     )
-    return Found(replace(part, slots=tuple(slots)), chosen, declared)
+    rests_on = tuple(sorted({*part.rests_on, *_core_modules(chosen.__mro__)})) if part.own_code else part.rests_on
+    return Found(replace(part, slots=tuple(slots), rests_on=rests_on), chosen, declared)
 
 
 def _classes(module: ModuleType, role: Role) -> list[type]:

@@ -30,5 +30,5 @@ def check_card() -> list[CardCheck]:
         stage = plan_run(settings, backend).stage("fit", 1, None)
         with tempfile.TemporaryDirectory(prefix="dail-") as store, hardware_for("cuda", None):
             fast = Arithmetic(getattr(torch, stage.precision), graphs=True)
-            checks.append(CardCheck(backbone, *card_verdict(*open_stage(stage, Files(store, create=True)), fast)))
+            checks.append(CardCheck(backbone, *card_verdict(*open_stage(stage, Files(store, create=True)), fast)[:2]))
     return checks

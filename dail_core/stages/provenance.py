@@ -12,7 +12,7 @@ from dail_core.registry.kinds import KINDS
 from dail_core.settings import Settings, StageKind
 from dail_core.settings.parts import Part
 
-_ROOTS = {"fit": "dail_core.training.fit", "consolidate": "dail_core.training.consolidate"}
+_ROOTS = {"fit": "dail_core.training.resuming", "consolidate": "dail_core.training.consolidate"}
 
 
 def stage_code(kind: StageKind, settings: Settings) -> str:

@@ -60,6 +60,7 @@ class Stage:
             self.kind,
             self.session,
             self.settings.flat(),
+            getattr(self.settings.train, "passes", None),
             self.parent and self.parent.digest,
             self.data_digests,
             self.device,

@@ -39,6 +39,8 @@ Readings = dict[str, Tensor]
 class Verdict(NamedTuple):
     agrees: bool
     detail: str
+    has_run: bool = True
+    """If not, `detail` is the error that stopped the fast way."""
 
 
 def card_verdict(data: SessionData, networks: Networks, fast: Arithmetic) -> Verdict:
@@ -49,8 +51,11 @@ def card_verdict(data: SessionData, networks: Networks, fast: Arithmetic) -> Ver
         with contextlib.suppress(FileNotFoundError, ValueError, TypeError):
             return Verdict(*json.loads(path.read_bytes()))
         verdict = compare(lambda way: (_steps if stage.kind == "fit" else _features)(data, networks, way), fast)
-        with whole_file(path, overwrite=True) as draft:
-            draft.write_text(json.dumps(verdict))
+        if verdict.has_run or "synchroniz" in verdict.detail:  # any other error may pass
+            with whole_file(path, overwrite=True) as draft:
+                draft.write_text(json.dumps(verdict))
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
     return verdict
 
 
@@ -59,12 +64,13 @@ def compare(trial: Callable[[Arithmetic], Readings], fast: Arithmetic) -> Verdic
     with flops.apart():
         with torch.backends.cudnn.flags(enabled=True, benchmark=False, allow_tf32=torch.backends.cudnn.allow_tf32):
             expected = trial(PLAIN)
+        torch.cuda.empty_cache()
         try:
             found = trial(fast)
         except torch.OutOfMemoryError:
             raise
         except (RuntimeError, Diverged) as error:
-            return Verdict(False, str(error).splitlines()[0])
+            return Verdict(False, str(error).splitlines()[0], has_run=False)
     errors = {}
     for name, plain in expected.items():
         kind = name.partition(".")[0]
@@ -112,8 +118,17 @@ def _steps(data: SessionData, networks: Networks, way: Arithmetic) -> Readings:
 
 def _shortened(phase: Phase, images: int, device: torch.device) -> Phase:
     plan, places = phase.optimisation, torch.arange(images, device=device) if phase.places is None else phase.places
-    evenly = torch.linspace(0, len(places) - 1, STEPS_IN_AN_EPOCH * plan.batch_size, device=device).long()
-    short = replace(plan, epochs=2, lr=plan.lr * SLOWDOWN, sgd_lr=plan.sgd_lr * SLOWDOWN, schedule="linear", warmup=0.0)
+    size = max(2, plan.batch_size // 2)  # so that float32 fits where 16 bits do
+    evenly = torch.linspace(0, len(places) - 1, STEPS_IN_AN_EPOCH * size, device=device).long()
+    short = replace(
+        plan,
+        epochs=2,
+        batch_size=size,
+        lr=plan.lr * SLOWDOWN,
+        sgd_lr=plan.sgd_lr * SLOWDOWN,
+        schedule="linear",
+        warmup=0.0,
+    )
     return replace(phase, optimisation=short, places=places[evenly])
 
 

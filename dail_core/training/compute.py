@@ -86,19 +86,28 @@ def _compute(
 def _checked_arithmetic(data: SessionData, networks: Networks, workers: ProcessGroup) -> tuple[Arithmetic, list[str]]:
     stage = data.stage
     graphs = stage.device == "cuda" and getattr(stage.settings.train, "cuda_graphs", False)
-    fast = Arithmetic(getattr(torch, stage.precision), graphs and workers.size == 1)
+    graphs = graphs and stage.settings.traits["replayable"] and workers.size == 1
+    fast = Arithmetic(getattr(torch, stage.precision), graphs)
+    notes: list[str] = []
     if data.architecture.top and len(data.architecture.top) == 1:  # there is no network to run
         return PLAIN, []
-    if stage.device != "cuda" or fast == PLAIN or (stage.kind == "fit" and not stage.settings.traits["trains_network"]):
+    if stage.device != "cuda" or (stage.kind == "fit" and not stage.settings.traits["trains_network"]):
         return fast, []
-    verdict = card_verdict(data, networks, fast)
-    workers.add_up([doubts := torch.tensor([int(not verdict.agrees)], device=data.device)])
-    if not doubts:
-        return fast, []
-    way = " with ".join([stage.precision] + ["CUDA graphs"] * fast.graphs)
-    detail = "another worker's card disagreed" if verdict.agrees else verdict.detail
-    say(note := f"{way} did not agree with the plain way on this GPU ({detail}), so float32 without graphs was used.")
-    return PLAIN, [note]
+    while fast != PLAIN:
+        verdict = card_verdict(data, networks, fast)
+        workers.add_up([doubts := torch.tensor([int(not verdict.agrees)], device=data.device)])
+        if not doubts:
+            break
+        if fast.graphs and not verdict.has_run:
+            fast, note = fast._replace(graphs=False), f"Steps cannot be replayed as CUDA graphs ({verdict.detail})."
+        else:
+            way = " with ".join([stage.precision] + ["CUDA graphs"] * fast.graphs)
+            detail = "another worker's card disagreed" if verdict.agrees else verdict.detail
+            fast = PLAIN
+            note = f"{way} did not agree with the plain way on this GPU ({detail}), so float32 without graphs was used."
+        say(note)
+        notes.append(note)
+    return fast, notes
 
 
 def _check_worker(stage: Stage) -> None:

@@ -47,7 +47,7 @@ def consolidate(data: SessionData, networks: Networks, arithmetic: Arithmetic) -
         components, rows = read_out.reduce(session, features) if read_out else (components, rows)
 
     session.seed("memory")
-    if (kept := method.choose_exemplars()) is None:
+    if (kept := method.checked_exemplars()) is None:
         has_room = session.settings.memory.size > 0
         kept = networks.part("memory")().select(session, features, components) if has_room else components[:0]
     kept = kept.to(data.device)

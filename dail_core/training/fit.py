@@ -79,14 +79,14 @@ class Fit:
 
     def phases(self) -> Iterator[Phase]:
         self.session.seed("phase", 0)
-        for number, phase in enumerate(self.method.phases(self.model) if self.method.trains_network else (), start=1):
+        phases = self.method.phases(self.model) if self.method.trains_network else ()
+        for number, phase in enumerate([phases] if isinstance(phases, Phase) else phases, start=1):
             yield phase
             self.session.seed("phase", number)
 
     def loop(self, phase: Phase) -> Loop:
-        graphs = self.arithmetic.graphs and self.method.replayable and self.workers.size == 1
         scales_loss = self.arithmetic.dtype == torch.float16
-        return Loop(self.session, phase, self.workers, scales_loss=scales_loss, graphs=graphs)
+        return Loop(self.session, phase, self.workers, scales_loss=scales_loss, graphs=self.arithmetic.graphs)
 
     def epoch(self, loop: Loop, epoch: int, earlier_epochs: int) -> tuple[Row, int]:
         """An E-step, then the M-steps. Returns the row of the `epochs` table, and the images trained."""

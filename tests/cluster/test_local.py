@@ -1,7 +1,6 @@
 """One traced sweep on the private Ray, and all that it shows."""
 
 import ipaddress
-import json
 import os
 import re
 import shutil

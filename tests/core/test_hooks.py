@@ -108,3 +108,30 @@ def test_phases_with_an_own_optimiser_train_in_turn_and_resume(run):
 
     assert [(row["epoch"], row["loss.distilled"] is not None) for row in epochs] == [(n, n > 2) for n in range(1, 6)]
     assert len(check_method(TwoPhases, {"mixture.enabled": False})) == 3
+
+
+class Sometimes(Method):
+    def losses(self, model, output, batch):
+        self.carried["steps"] = self.carried.get("steps", torch.tensor(0)) + 1
+        return {"one": torch.ones(())} if self.carried["steps"] % 2 else {}
+
+
+def test_a_term_that_only_some_steps_have_counts_only_there(run):
+    assert [row["loss.one"] for row in run(Sometimes, {"data.sessions": 1}).epochs] == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ({"losses": lambda self, model, output, batch: None}, "Return a dict"),
+        ({"losses": lambda self, model, output, batch: {"each": output.features.sum(1)}}, "'each' has the shape"),
+        ({"losses": lambda self, output: {}}, r"has to take \(self, model, output, batch\)"),
+        ({"needs_old_summary": True}, "needs a method summarise"),
+        ({"default_settings": {"memory.sise": 0}}, "Did you mean memory.size"),
+        ({"choose_exemplars": lambda self: self.session.is_exemplar}, "choose_exemplars"),
+        ({"start": lambda self, model, features: self.carried.update(count=3)}, "Keep a tensor"),
+    ],
+)
+def test_a_slip_in_a_method_is_named(body, message, run):
+    with pytest.raises(dail.BadInput, match=message):
+        run(type("Slipped", (Method,), body))

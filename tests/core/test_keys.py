@@ -53,7 +53,7 @@ def moved_by(tmp_path, monkeypatch):
         ("methods/ucir.py", set()),
         ("backbones/resnet32.py", set()),
         ("training/heap.py", set()),
-        ("training/checkpoints.py", set()),
+        ("training/card_check.py", set()),
         ("store/files.py", set()),
     ],
 )

@@ -1,5 +1,6 @@
 """Built-in parts and a user's own go through one registry, and can do the same."""
 
+import importlib
 import re
 import subprocess
 import sys
@@ -195,3 +196,29 @@ def test_a_head_a_memory_rule_and_an_augmentation_of_ones_own(run, tmp_path):
 def test_parts_that_do_not_go_together_are_refused_with_the_reason(given, message):
     with pytest.raises(dail.BadInput, match=message):
         resolve(given)
+
+
+def test_a_class_given_as_an_object_follows_the_users_modules_and_its_changed_defaults(tmp_path, monkeypatch):
+    (tmp_path / "lab_weights.py").write_text("def weight(): return 1")
+    (tmp_path / "lab_method.py").write_text(
+        "import lab_weights\nfrom dail.parts import Method\nclass Mine(Method):\n    pull: float = 1.0\n"
+        "    def losses(self, model, output, batch): return {'x': lab_weights.weight() * output.features.mean()}"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    method = importlib.import_module("lab_method").Mine
+    before = resolve({"method.name": method}).parts["method"]
+    monkeypatch.setattr("lab_weights.weight", lambda: 50)
+
+    assert resolve({"method.name": method}).parts["method"].own_code != before.own_code
+    method.pull = 3.0
+    assert resolve({"method.name": method}).flat()["method.options.pull"] == 3
+    worker = "import pickle, sys; assert pickle.load(sys.stdin.buffer).__name__ == 'Mine'"
+    subprocess.run([sys.executable, "-c", worker], input=before.pickled, check=True)
+
+
+def test_two_parts_cannot_declare_one_setting_with_different_defaults(tmp_path):
+    (file := tmp_path / "mine.py").write_text(
+        OTHER_PARTS.replace("    head_type", "    gain: float = 2.0\n    head_type")
+    )
+    with pytest.raises(dail.BadInput, match=r"both declare method\.options\.gain"):
+        resolve(PLAIN | {"method.file": str(file), "method.name": "WithSharp"})

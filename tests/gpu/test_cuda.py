@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import dail
-from dail.parts import Method
+from dail.parts import Der, Method
 from dail.testing import write_patterns
 from dail_core.backbones.resnet18 import Resnet18
 from dail_core.config import PRESETS, resolve
@@ -18,7 +18,7 @@ from dail_core.stages.backend import Backend
 from dail_core.store.files import Files
 from dail_core.training import card_check, checkpoints, features
 from dail_core.training.compute import compute_stage
-from tests.core.sessions import TRAINED
+from tests.core.sessions import TRAINED, stored
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -135,13 +135,32 @@ def test_a_tensor_on_the_wrong_device_is_an_error_with_its_line(run):
         run({"method.name": Stray})
 
 
-@pytest.mark.parametrize(("method", "cause"), [(Counts, "loss.counted differs"), (Waits, "synchronizing")])
-def test_steps_that_a_graph_cannot_replay_are_trained_the_plain_way(method, cause, run, new_card, capsys):
+@pytest.mark.parametrize(
+    ("method", "cause", "precision"),
+    [(Counts, "loss.counted differs", "float32"), (Waits, "synchronizing", "bfloat16")],
+)
+def test_steps_that_a_graph_cannot_replay_are_not_replayed(method, cause, precision, run, new_card, capsys):
     guarded = run({"method.name": method, "data.sessions": 1})
 
     assert cause in guarded.notes[-1]
     assert guarded.notes[-1] in capsys.readouterr().err
-    assert guarded.losses == pytest.approx(run({"method.name": method, "data.sessions": 1} | PLAIN).losses, rel=1e-3)
+    assert guarded.losses == pytest.approx(run({"method.name": method, "data.sessions": 1} | PLAIN).losses, rel=0.02)
+    assert guarded.precision.startswith(precision)
+
+
+class Ramps(Der):
+    """Its count rises too slowly for six steps to show."""
+
+    steps = 0
+
+    def losses(self, model, output, batch):
+        self.steps += 1
+        return {"ramp": 0.001 * self.steps + 0 * output.features.mean()}
+
+
+def test_a_users_code_is_not_replayed_on_its_parents_word(run, tmp_path):
+    result = run({"method.name": Ramps, "data.sessions": 1})
+    assert stored(tmp_path, "epochs", result)[-1]["loss.ramp"] == pytest.approx(0.001 * (7 + 8 + 9 + 10 + 11 + 12) / 6)
 
 
 def test_a_card_that_computes_wrongly_in_16_bits_is_found_out_once(run, new_card, monkeypatch):

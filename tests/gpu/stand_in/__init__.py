@@ -27,7 +27,6 @@ def pytest_configure(config):
     config.add_cleanup(patches.close)
     torch._C._ensureCUDADeviceGuardSet()
     torch._C._set_only_lift_cpu_tensors(True)  # so that torch.tensor(..., device="cuda") reaches the card too
-    _claim_a_context()
     on_host = torch.Tensor.__deepcopy__
     for patch in (
         mock.patch.multiple(torch.cuda, **_runtime(card)),
@@ -35,6 +34,7 @@ def pytest_configure(config):
         mock.patch.object(
             torch.Tensor, "__deepcopy__", lambda it, memo: it.clone() if it.is_cuda else on_host(it, memo)
         ),
+        _claimed_context(),
         torch.autograd.set_multithreading_enabled(False),
         sdpa_kernel(SDPBackend.MATH),
         card,
@@ -72,11 +72,16 @@ def _runtime(card):
     }
 
 
-def _claim_a_context():
+@contextlib.contextmanager
+def _claimed_context():
     """Autograd asks the driver in C++ before each backward pass, where Python cannot answer for it."""
     get_hooks = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libtorch_cpu.so"))._ZN2at6detail12getCUDAHooksEv
     get_hooks.restype = ctypes.POINTER(ctypes.c_void_p)
     hooks = get_hooks()
     ctypes.memmove(_METHODS, hooks[0], ctypes.sizeof(_METHODS))
     _METHODS[HAS_PRIMARY_CONTEXT] = ctypes.cast(_ALWAYS, ctypes.c_void_p)
-    hooks[0] = ctypes.addressof(_METHODS)
+    real, hooks[0] = hooks[0], ctypes.addressof(_METHODS)
+    try:
+        yield
+    finally:
+        hooks[0] = real

@@ -44,7 +44,6 @@ def _like_tensor_cores(kernel):
 _KERNELS = {
     "convolution": _like_tensor_cores(aten.convolution),
     "convolution_backward": _like_tensor_cores(aten.convolution_backward),
-    "cudnn_convolution_relu": _like_tensor_cores(lambda *args: torch.conv2d(*args).relu()),
     "cudnn_convolution_add_relu": _like_tensor_cores(
         lambda inputs, weight, added, alpha, *rest: (torch.conv2d(inputs, weight, *rest) + alpha * added).relu()
     ),
