@@ -65,7 +65,7 @@ def _traits(parts: Parts) -> Flat:
     own = (next((it for it in part.__mro__ if "replayable" in vars(it)), None) for part in in_steps)
     return {
         "title": vars(method).get("title"),
-        "table_bound": method.table_bound,
+        "table_bound": vars(method).get("table_bound"),
         "trains_network": method.trains_network,
         "replayable": method.replayable and all(it and not is_dails(it) and it.replayable for it in own),
     }
