@@ -55,7 +55,7 @@ def choose_columns(header: Sequence[str], settings: DataSettings, path: Path) ->
     return {role: column for role, column in roles.items() if column is not None}
 
 
-def parts_among(columns: Iterable[tuple[str, Sequence[str]]]) -> dict[str, Sequence[str]]:
+def parts_among(columns: Iterable[tuple[str, Sequence[str]]]) -> dict[str, list[str]]:
     """The role `part`, from the first of these columns that divides the rows, whatever it is called."""
     for name, cells in columns:
         distinct = set(cells)
@@ -70,7 +70,7 @@ def parts_among(columns: Iterable[tuple[str, Sequence[str]]]) -> dict[str, Seque
             guesses = [guess_part(cell) for cell in distinct]
             kinds = {guess.part for guess in guesses if guess}
             if "train" in kinds and len(kinds) > 1:
-                return {"part": cells}
+                return {"part": list(cells)}
     return {}
 
 

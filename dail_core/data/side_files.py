@@ -103,12 +103,10 @@ def _by_ending(listing: Listing) -> dict[str, list[int]]:
 def _image_in(cells: Sequence[str], by_ending: dict[str, list[int]]) -> int | None:
     """A bare number among other cells may be the row's or a label, so it names no image."""
     # A path may hold the spaces that also part the cells.
-    texts = {*cells, *(" ".join(some) for some in (cells, cells[1:], cells[:-1]))}
-    for cell in sorted(
-        (text for text in texts if not text.isdecimal() or len(cells) == 1), key=lambda it: (-len(it), it)
-    ):
+    texts = [*cells, *(" ".join(some) for some in (cells, cells[1:], cells[:-1]))]
+    for cell in sorted((text for text in texts if not text.isdecimal() or len(cells) == 1), key=len, reverse=True):
         names = clean(cell).replace("\\", "/").split("/")[-4:]
         for start in range(max(1, len(names) - 1)):
-            if len(rows := by_ending.get("/".join(names[start:]), ())) == 1:
+            if len(rows := by_ending.get("/".join(names[start:]), [])) == 1:
                 return rows[0]
     return None
