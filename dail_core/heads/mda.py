@@ -11,7 +11,7 @@ from dail_core.heads import hard_em, symmetric, vmf
 from dail_core.heads.base import Grouping
 from dail_core.heads.closed_form import ClosedFormHead, Lesson, grown, sums_by
 from dail_core.heads.components import ALL, ComponentHead
-from dail_core.heads.mda_solving import SHRINKAGES, TEMPERATURES, Sums, solve, widened
+from dail_core.heads.mda_solving import SHRINKAGES, TEMPERATURES, Sums, directions, solve, widened
 from dail_core.heads.reduction import Reduced, reduce_classes
 from dail_core.session import Session
 from dail_core.settings.section import CONSOLIDATE
@@ -30,7 +30,7 @@ class MdaHead(ClosedFormHead, ComponentHead):
     """Times its mean variance is added to the covariance's diagonal. Unset: chosen by leave-one-out."""
     component_temperature: Annotated[Annotated[float, Field(ge=1e-3, le=1e3)] | None, CONSOLIDATE] = None
     """Components' log-likelihoods are divided by this before a class adds them up. Unset: chosen likewise."""
-    images_per_component: Annotated[int, Field(ge=1), CONSOLIDATE] = 15
+    images_per_component: Annotated[int, Field(ge=1), CONSOLIDATE] = 30
     """A class is expanded by one component for every so many of its incoming images, and by at most mixture.m."""
 
     delta: float
@@ -92,15 +92,14 @@ class MdaHead(ClosedFormHead, ComponentHead):
         return Grouping(torch.cat([reduced.within_class[components], of_exemplars]), reduced.rows)
 
     def _inherited(self, session: Session, units: Tensor, lesson: Lesson) -> Sums:
-        width = units.shape[1]
+        known, width = self.means.shape[-1], units.shape[1]
         if lesson.starts_anew:
-            return Sums(self.classes[:0], self.counts[:0], units[:0], units.new_zeros(width, width))
-        known = self.means.shape[1]
-        if known <= session.unchanged_width and known < width:
-            sums = Sums(self.classes, self.counts, self.means, symmetric.unpacked(self.scatter, known))
-            return widened(sums, units, torch.where(session.is_exemplar, EXEMPLAR_WEIGHT, 1.0))
-        means = grown(self.means, len(self.means), width)
-        return Sums(self.classes, self.counts, means, symmetric.unpacked(self.scatter, width))
+            return Sums(self.classes[:0], self.counts[:0], units[:0], units.new_zeros(width, width), session.classes)
+        widens = known <= session.unchanged_width and known < width
+        size = known if widens else width
+        means, scatter = grown(self.means, len(self.means), size), symmetric.unpacked(self.scatter, size)
+        sums = Sums(self.classes, self.counts, means, scatter, session.classes)
+        return widened(sums, units, torch.where(session.is_exemplar, EXEMPLAR_WEIGHT, 1.0)) if widens else sums
 
     def _expanded(self, session: Session, old: Sums, lesson: Lesson) -> tuple[Sums, Tensor, Tensor]:
         """With the new components, whether each component is inherited, and each of the lesson's images' component."""
@@ -116,15 +115,16 @@ class MdaHead(ClosedFormHead, ComponentHead):
         scatter = symmetric.add_outer_products(old.scatter, residuals)
 
         classes, order = torch.cat([old.classes, keys // (self.m * spacing)]).sort(stable=True)
-        sums = Sums(classes, torch.cat([old.counts, counts])[order], torch.cat([old.means, means])[order], scatter)
+        counts, means = torch.cat([old.counts, counts])[order], torch.cat([old.means, means])[order]
+        sums = Sums(classes, counts, means, scatter, session.classes)
         return sums, order < len(old.classes), order.argsort()[len(old.classes) + components]
 
     def _reduced(self, sums: Sums, is_inherited: Tensor) -> tuple[Sums, Reduced]:
         """Merging is exact: the scatter gains what lay between the merged means."""
-        directions = F.normalize(sums.means - sums.centre, dim=1).double()
         members, stays = sums.counts.round().long(), torch.ones_like(is_inherited)
-        reduced = reduce_classes(sums.classes, directions, members, is_inherited, stays, self.delta)
+        reduced = reduce_classes(sums.classes, directions(sums).double(), members, is_inherited, stays, self.delta)
         counts = reduced.add_up(sums.counts)
         means = reduced.add_up(sums.means * sums.counts[:, None]) / counts[:, None]
         between = (sums.means - means[reduced.merged_into]) * sums.counts.sqrt()[:, None]
-        return Sums(reduced.classes, counts, means, symmetric.add_outer_products(sums.scatter, between)), reduced
+        scatter = symmetric.add_outer_products(sums.scatter, between)
+        return Sums(reduced.classes, counts, means, scatter, sums.class_count), reduced

@@ -8,11 +8,16 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dail_core.heads import symmetric
+from dail_core.heads.closed_form import sums_by
 
 # Where the images cannot tell them apart, the first of each is taken.
-SHRINKAGES = (0.3, 1.0, 0.1, 3.0, 0.03)
-TEMPERATURES = (2.0, 4.0, 1.0, 8.0, 0.5, 16.0)
+SHRINKAGES = (0.3, 1.0, 0.1, 3.0)
+TEMPERATURES = (2.0, 4.0, 1.0, 8.0)
 LEFT_OUT_IMAGES = 384
+
+STEADYING_IMAGES = 20.0
+BETWEEN_SHARE = 0.5
+"""Of the scatter between a class's components, this much counts as within them, since hard EM also cuts up a domain."""
 
 REGRESSION_RIDGE = 0.3
 
@@ -25,10 +30,27 @@ class Sums(NamedTuple):
     means: Tensor
     scatter: Tensor
     """The lower triangle of the sum of (x − μ)(x − μ)ᵀ, where μ is the mean of x's component."""
+    class_count: int
 
     @property
     def centre(self) -> Tensor:
         return self.counts @ self.means / self.counts.sum()
+
+    @property
+    def class_counts(self) -> Tensor:
+        return sums_by(self.classes, self.class_count, self.counts)[self.classes]
+
+    @property
+    def trust(self) -> Tensor:
+        return self.counts / (self.counts + STEADYING_IMAGES)
+
+    def class_means(self, means: Tensor) -> Tensor:
+        totals = sums_by(self.classes, self.class_count, means * self.counts[:, None])
+        return totals[self.classes] / self.class_counts[:, None]
+
+    def steadied(self, means: Tensor) -> Tensor:
+        """A mean of few images is mostly noise, so each is drawn towards its class's."""
+        return self.class_means(means).lerp(means, self.trust[:, None])
 
 
 class Solution(NamedTuple):
@@ -60,51 +82,59 @@ def widened(sums: Sums, features: Tensor, weights: Tensor) -> Sums:
     return sums._replace(means=means, scatter=scatter)
 
 
+def directions(sums: Sums) -> Tensor:
+    """The unit vectors between which δ is measured: from the mean of all images to each component's, whitened."""
+    root = symmetric.factor(sums.scatter, SHRINKAGES[0] * symmetric.mean_diagonal(sums.scatter))
+    return F.normalize(torch.linalg.solve_triangular(root, (sums.means - sums.centre).T, upper=False).T, dim=1)
+
+
 def solve(
     sums: Sums, features: Tensor, components: Tensor, shrinkages: Sequence[float], temperatures: Sequence[float]
 ) -> Solution:
-    """Takes the pair under which a sample of these images, each left out of the sums in turn, is likeliest labelled."""
+    """Takes the pair that best predicts a sample of these images, each of which is left out of the sums in turn."""
     centre, total, unit = sums.centre, sums.counts.sum(), symmetric.mean_diagonal(sums.scatter)
+    means = sums.means - centre
+    between = (means - sums.class_means(means)) * (BETWEEN_SHARE * sums.counts[:, None]).sqrt()
+    scatter = symmetric.add_outer_products(sums.scatter.clone(), between)
+
     is_fixed = len(shrinkages) == len(temperatures) == 1
     sample = torch.randperm(len(features))[: 0 if is_fixed else LEFT_OUT_IMAGES].to(features.device)
-    own, means = components[sample], sums.means - centre
+    own = components[sample]
     columns = torch.cat([means, features[sample] - sums.means[own]]).T
     offered = [features.new_tensor(it) for it in (shrinkages, temperatures)]
-
-    losses, directions = [], []
+    losses, solved = [], []
     for shrinkage in shrinkages:
-        root = symmetric.factor(sums.scatter, shrinkage * unit)
-        white = torch.linalg.solve_triangular(root, columns, upper=False)
-        white_means, white_residuals = white.tensor_split([len(means)], dim=1)
-        directions.append(torch.linalg.solve_triangular(root.T, white_means, upper=True).T)
-        distances = total * left_out_distances(white_means.T, white_residuals.T, own, sums.counts)
-        losses.append(_losses(sums, own, distances, offered[1]))
+        root = symmetric.factor(scatter, shrinkage * unit)
+        white_means, residuals = torch.linalg.solve_triangular(root, columns, upper=False).T.tensor_split([len(means)])
+        solved.append(torch.linalg.solve_triangular(root.T, sums.steadied(white_means).T, upper=True).T)
+        losses.append(_losses(sums, own, total * left_out_distances(sums, white_means, residuals, own), offered[1]))
+
     best = torch.stack(losses).nan_to_num(torch.inf).argmin()[None]
     row, temperature = best // len(temperatures), offered[1][best % len(temperatures)][0]
-    weights = torch.stack(directions)[row][0] * (total / temperature)
-    biases = (sums.counts / total).log() - (weights * (means / 2 + centre)).sum(dim=1)
+    weights = torch.stack(solved)[row][0] * (total / temperature)
+    biases = (sums.counts / total).log() - (weights * (sums.steadied(means) / 2 + centre)).sum(dim=1)
     return Solution(weights, biases, offered[0][row][0], temperature)
 
 
-def left_out_distances(means: Tensor, residuals: Tensor, own: Tensor, counts: Tensor) -> Tensor:
-    """Each image's squared distance to each mean, had it been in neither its component's mean nor the scatter.
+def left_out_distances(sums: Sums, means: Tensor, residuals: Tensor, own: Tensor) -> Tensor:
+    """Each image's squared distance to each steadied mean, had its residual been in neither the means nor the scatter.
 
     Means and residuals are whitened by the scatter of all images. The Sherman-Morrison formula takes one out.
     """
-    stretch = (counts / (counts - 1).clamp(min=1))[own, None]
-    leverage, lengths = residuals.square().sum(dim=1, keepdim=True), means.square().sum(dim=1)
-    along = residuals @ means.T
-    along = leverage + along.gather(1, own[:, None]) - along
-    squares = 2 * along - leverage + lengths + lengths[own, None] - 2 * (means[own] @ means.T)
-    along.scatter_(1, own[:, None], stretch * leverage)
-    squares.scatter_(1, own[:, None], stretch.square() * leverage)
-    return squares + stretch * along.square() / (1 - stretch * leverage).clamp(min=1e-6)
+    steadied, trust, others = sums.steadied(means), sums.trust, (sums.counts[own, None] - 1).clamp(min=1)
+    # Without the image, each mean of its class lies further from it, by so many residuals.
+    of_class = (1 - trust) / (sums.class_counts - 1).clamp(min=1) * (sums.classes[own, None] == sums.classes)
+    reach = (1 + of_class).scatter_add_(1, own[:, None], trust[own, None] / others)
+    leverage, starts = residuals.square().sum(dim=1, keepdim=True), means[own]
+    along = (residuals * starts).sum(dim=1, keepdim=True) - residuals @ steadied.T
+    apart = starts.square().sum(dim=1, keepdim=True) - 2 * starts @ steadied.T + steadied.square().sum(dim=1)
+    squares, stretch = apart + reach * (2 * along + reach * leverage), 1 + 1 / others
+    return squares + stretch * (along + reach * leverage).square() / (1 - stretch * leverage).clamp(min=1e-6)
 
 
 def _losses(sums: Sums, own: Tensor, distances: Tensor, temperatures: Tensor) -> Tensor:
-    """The cross-entropy at each temperature. An image that is alone in its component cannot be left out."""
-    joint = torch.addcmul(sums.counts.log(), distances, -0.5 / temperatures[:, None, None])
-    is_right = sums.classes[own, None] == sums.classes
-    # The floor keeps a few wrongly labelled images from deciding.
-    chances = (joint.softmax(dim=2) * is_right).sum(dim=2) + 1e-4
-    return -(chances.log() * (sums.counts[own] > 1)).sum(dim=1)
+    """Brier's score at each temperature. An image that is alone in its component cannot be left out."""
+    joint = torch.addcmul(sums.counts.log()[:, None], distances.T, -0.5 / temperatures[:, None, None])
+    chances = joint.new_zeros(len(joint), sums.class_count, len(own)).index_add_(1, sums.classes, joint.softmax(dim=1))
+    right = chances.gather(1, sums.classes[own].expand(len(joint), 1, -1))[:, 0]
+    return ((chances.square().sum(dim=1) - 2 * right + 1) * (sums.counts[own] > 1)).sum(dim=1)

@@ -16,8 +16,8 @@ from dail_core.settings.section import CONSOLIDATE
 
 RIDGES = tuple(10.0**power for power in range(-8, 9))
 FITTED_SHARE = 0.8
-LEAST_RIDGE = 1e-4
-"""Times the mean of the diagonal. Below that, the rounding of float32 would decide."""
+LEAST_RIDGES = (1e-4, 1e-3, 1e-2, 1e-1)
+"""Times the mean of the diagonal. Rounding decides below the first, and below the next if features are much alike."""
 IMAGES_AT_ONCE = 2048
 
 
@@ -63,7 +63,10 @@ class RanpacHead(ClosedFormHead):
 
         incoming = slice(lesson.incoming)
         ridge = self.ridge or best_ridge(hidden[incoming], F.one_hot(lesson.labels[incoming]))
-        root = symmetric.factor(products, (LEAST_RIDGE * symmetric.mean_diagonal(products)).clamp(min=ridge))
+        for least in LEAST_RIDGES:
+            root = symmetric.factor(products, (least * symmetric.mean_diagonal(products)).clamp(min=ridge))
+            if root.diagonal().isfinite().all():
+                break
         self.weights = torch.cholesky_solve(self.sums.T, root).T
 
     def _draw_directions(self, session: Session, lesson: Lesson) -> None:
