@@ -41,11 +41,13 @@ class MdaHead(ClosedFormHead, ComponentHead):
     """These three are `Sums`, with the scatter packed."""
     weights: Tensor
     biases: Tensor
+    shrinkage_used: Tensor
+    temperature_used: Tensor
     network_widths: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        for name in ("counts", "means", "scatter", "weights", "biases"):
+        for name in ("counts", "means", "scatter", "weights", "biases", "shrinkage_used", "temperature_used"):
             self.register_buffer(name, torch.empty(0))
         self.register_buffer("network_widths", torch.empty(0, dtype=torch.int64))
         # As numbers, since an exported model cannot take its shapes from a tensor.
@@ -87,7 +89,7 @@ class MdaHead(ClosedFormHead, ComponentHead):
         self.arrange(sums.classes)
         self.counts, self.means, self.scatter = sums.counts, sums.means, symmetric.packed(sums.scatter)
         self.weights, self.biases = solution.weights, solution.biases
-        self.chosen = {"shrinkage": solution.shrinkage, "temperature": solution.temperature}
+        self.shrinkage_used, self.temperature_used = solution.shrinkage, solution.temperature
         of_exemplars = self.nearest_components(features[len(components) :], session.labels[len(components) :])
         return Grouping(torch.cat([reduced.within_class[components], of_exemplars]), reduced.rows)
 
@@ -122,7 +124,8 @@ class MdaHead(ClosedFormHead, ComponentHead):
     def _reduced(self, sums: Sums, is_inherited: Tensor) -> tuple[Sums, Reduced]:
         """Merging is exact: the scatter gains what lay between the merged means."""
         members, stays = sums.counts.round().long(), torch.ones_like(is_inherited)
-        reduced = reduce_classes(sums.classes, directions(sums).double(), members, is_inherited, stays, self.delta)
+        units, noise = directions(sums)
+        reduced = reduce_classes(sums.classes, units.double(), members, is_inherited, stays, self.delta, noise)
         counts = reduced.add_up(sums.counts)
         means = reduced.add_up(sums.means * sums.counts[:, None]) / counts[:, None]
         between = (sums.means - means[reduced.merged_into]) * sums.counts.sqrt()[:, None]

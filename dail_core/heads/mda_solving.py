@@ -19,6 +19,10 @@ STEADYING_IMAGES = 20.0
 BETWEEN_SHARE = 0.5
 """Of the scatter between a class's components, this much counts as within them, since hard EM also cuts up a domain."""
 
+PROBES = 32
+MOST_NOISE = 0.5
+"""The share of a mean's squared length that may be put down to noise."""
+
 REGRESSION_RIDGE = 0.3
 
 
@@ -82,10 +86,22 @@ def widened(sums: Sums, features: Tensor, weights: Tensor) -> Sums:
     return sums._replace(means=means, scatter=scatter)
 
 
-def directions(sums: Sums) -> Tensor:
-    """The unit vectors between which δ is measured: from the mean of all images to each component's, whitened."""
-    root = symmetric.factor(sums.scatter, SHRINKAGES[0] * symmetric.mean_diagonal(sums.scatter))
-    return F.normalize(torch.linalg.solve_triangular(root, (sums.means - sums.centre).T, upper=False).T, dim=1)
+def directions(sums: Sums) -> tuple[Tensor, Tensor]:
+    """What δ is measured between: the whitened directions from the mean of all images to each component's.
+
+    A mean of few images is noisy, which would keep a domain apart from itself. So each has unit length without its
+    noise, and comes with that noise's expected squared length.
+    """
+    width, ridge = len(sums.scatter), SHRINKAGES[0] * symmetric.mean_diagonal(sums.scatter)
+    # Random signs estimate the trace of the inverse, which is far cheaper than the inverse.
+    probes = (2 * torch.randint(2, (PROBES, width)) - 1).to(sums.means)
+    columns = torch.cat([probes, sums.means - sums.centre]).T
+    white = torch.linalg.solve_triangular(symmetric.factor(sums.scatter, ridge), columns, upper=False).T
+    squares = white.square().sum(dim=1).clamp(min=1e-20)
+    noise = (width - ridge * squares[:PROBES].mean()).clamp(min=0) / sums.counts.sum() / sums.counts
+    noise = noise.minimum(MOST_NOISE * squares[PROBES:])
+    signal = squares[PROBES:] - noise
+    return white[PROBES:] * signal.rsqrt()[:, None], noise / signal
 
 
 def solve(

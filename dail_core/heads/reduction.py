@@ -24,9 +24,16 @@ class Reduced(NamedTuple):
 
 
 def reduce_classes(
-    classes: Tensor, unit_means: Tensor, members: Tensor, inherited: Tensor, stays: Tensor, delta: float
+    classes: Tensor,
+    unit_means: Tensor,
+    members: Tensor,
+    inherited: Tensor,
+    stays: Tensor,
+    delta: float,
+    noise: Tensor | None = None,
 ) -> Reduced:
     """Each tensor has a row for each component, in the order of their classes."""
+    noises = np.zeros(len(classes)) if noise is None else noise.numpy(force=True)
     means, counts, is_old, is_kept = (it.numpy(force=True) for it in (unit_means, members, inherited, stays))
     within_class, merged_into = np.full((2, len(classes)), -1)
     merged_classes: list[int] = []
@@ -34,7 +41,7 @@ def reduce_classes(
     first = 0
     for label, size in enumerate(torch.bincount(classes).tolist()):
         own = first + np.flatnonzero(is_kept[first : first + size])
-        groups, tree = merge_components(means[own], delta)
+        groups, tree = merge_components(means[own], delta, noises[own])
         within_class[own], merged_into[own] = groups, len(merged_classes) + groups
         merged_classes += [label] * (groups.max() + 1)
         columns = (values.tolist() for values in (own - first, is_old[own], counts[own], groups))
@@ -51,11 +58,21 @@ def reduce_classes(
     return Reduced(next(on_device), next(on_device), next(on_device), rows)
 
 
-def merge_components(unit_means: NDArray[np.float64], delta: float) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """Average linkage on Euclidean distance, below δ. Returns each component's group, and the linkage matrix."""
+def merge_components(
+    unit_means: NDArray[np.float64], delta: float, noise: NDArray[np.float64] | None = None
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Average linkage on Euclidean distance, below δ. Returns each component's group, and the linkage matrix.
+
+    `noise` is each mean's expected squared error, which is taken out of its distances.
+    """
     if len(unit_means) == 1:
         return np.zeros(1, dtype=np.int64), np.empty((0, 4))
     from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import pdist
 
-    tree = linkage(unit_means, method="average", metric="euclidean")
+    distances = pdist(unit_means)
+    if noise is not None and noise.any():
+        errors = np.add.outer(noise, noise)[np.triu_indices(len(noise), 1)]
+        distances = np.sqrt((distances**2 - errors).clip(0, 4))
+    tree = linkage(distances, method="average")
     return fcluster(tree, np.nextafter(delta, -np.inf), criterion="distance").astype(np.int64) - 1, tree
