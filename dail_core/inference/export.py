@@ -26,7 +26,7 @@ def write_program(classifier: Classifier, run_id: str, path: Path) -> None:
     example = torch.zeros(2, architecture.image_size, architecture.image_size, 3, dtype=torch.uint8)
     batch = torch.export.Dim("images", min=1, max=LARGEST_BATCH)
     # The file's format wants each weight in one plain piece.
-    classifier.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    classifier.to(memory_format=torch.contiguous_format)
     try:
         program = torch.export.export(classifier, (example,), dynamic_shapes=({0: batch},))
     except Exception as error:  # whatever a backbone's code raises while it is traced

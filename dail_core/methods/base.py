@@ -75,7 +75,7 @@ class Method(nn.Module):
     def start(self, model: Model, features: Features) -> None:
         """Called once the head has grown, before the first epoch."""
 
-    def phases(self, model: Model) -> Phase | Iterable[Phase]:
+    def phases(self, model: Model) -> Iterable[Phase]:
         """Trained in turn. A generator goes on only once its last phase has been trained."""
         yield self.main_phase(model)
 
