@@ -14,6 +14,7 @@ from dail_core.outputs import output_path, whole_file
 from dail_core.progress import say
 from dail_core.store.files import Location
 from dail_core.store.reader import Results
+from dail_core.user_paths import user_path
 from tune_spaces.status import run_status, sweep_status
 
 SECONDS_BETWEEN_LOOKS = 5
@@ -52,7 +53,7 @@ def report(
         _follow(store, write)
     write(analysis := Analysis(store))
     if figures is not None:
-        write_figures(figures_for_print(analysis, sweep, details), Path(figures).expanduser())
+        write_figures(figures_for_print(analysis, sweep, details), user_path(figures))
     return path
 
 

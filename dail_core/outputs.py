@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dail_core.errors import BadInput, DailError
+from dail_core.user_paths import user_path
 
 
 def output_path(name: str | os.PathLike[str], *, overwrite: bool = True) -> Path:
     """Refuses a name that cannot take a file. Call it before long work, too."""
     if scheme := re.match(r"(\w{2,}):/", os.fspath(name)):
         raise BadInput(f"An output cannot go to {scheme[1]}://. Give the name of a file on this machine.")
-    path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111 (pathlib raises on an unknown user)
+    path = user_path(name).absolute()
     try:
         if path.exists() and not path.is_file():
             raise BadInput(f"{path} is a folder or a device. Give the name of a file.")

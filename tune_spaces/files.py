@@ -11,6 +11,7 @@ from dail_core.config import anchor_paths, load_layer, read_toml
 from dail_core.config.resolve import check_name
 from dail_core.errors import BadInput
 from dail_core.settings import Flat, flatten
+from dail_core.user_paths import user_path
 from tune_spaces.built_in import BUILT_IN
 from tune_spaces.design import Axes, Range
 from tune_spaces.space import ACCURACY, OBJECTIVES, ORDER, Kind, Row, Space
@@ -75,7 +76,7 @@ def load_space(
         space = BUILT_IN[source](layer, flags)
     elif isinstance(source, Mapping):
         space = _from_file(_parse(source, "the sweep"), "sweep", Path(), layer)
-    elif (path := Path(source).expanduser()).is_file():
+    elif (path := user_path(source)).is_file():
         space = _from_file(_parse(read_toml(path), str(path)), path.stem, path.parent, layer)
     else:
         raise BadInput(f"{str(source)!r} is neither a space nor a file. The spaces are {', '.join(BUILT_IN)}.")

@@ -10,12 +10,13 @@ from dail_core.config.resolve import anchor_paths
 from dail_core.data.paths import read_text, written_path
 from dail_core.errors import BadInput
 from dail_core.settings.run import Flat
+from dail_core.user_paths import user_path
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(
             f"{path} is not valid TOML: {error}. Text needs straight quotes, decimals a point, "
             "and a path with backslashes single quotes."
@@ -26,7 +27,7 @@ def load_layer(base: str | os.PathLike[str], folder: Path = Path(), _chain: tupl
     """The values that a preset or a run file gives, with those of its own `base`. Paths come back absolute."""
     if isinstance(base, str) and base in PRESETS:
         return dict(PRESETS[base])
-    path = written_path(os.path.expanduser(base), folder) if isinstance(base, str | os.PathLike) else None  # noqa: PTH111
+    path = written_path(str(user_path(base)), folder) if isinstance(base, str | os.PathLike) else None
     if path is None or not path.is_file():
         raise BadInput(f"{str(base)!r} is neither a preset nor a file. The presets are {', '.join(PRESETS)}.")
     if path.resolve() in _chain:

@@ -20,6 +20,7 @@ from dail_core.settings.parts import ONLY_IN, Part
 from dail_core.settings.run import FIELDS, Flat, Settings, flatten, marks
 from dail_core.settings.section import MayBePath
 from dail_core.settings.values import FlagText, brief, explain, from_text, plain
+from dail_core.user_paths import user_path
 
 
 def resolve(*layers: Mapping[str, Any]) -> Settings:
@@ -110,7 +111,7 @@ def anchor_paths(layer: Mapping[str, Any], folder: Path) -> Flat:
                 mark.is_path(value) for mark in marks(FIELDS[name], MayBePath)
             )
             if is_path:
-                anchored[name] = os.path.normpath(folder.absolute() / Path(value).expanduser())
+                anchored[name] = os.path.normpath(folder.absolute() / user_path(value))
     return anchored
 
 

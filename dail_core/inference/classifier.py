@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +13,7 @@ from dail_core.store.reader import Results
 from dail_core.store.state import State
 from dail_core.training.networks import Networks
 from dail_core.training.pretrained import pretrained_network
+from dail_core.user_paths import user_path
 
 OwnCode = str | os.PathLike[str] | type
 """A file with parts of the user's own, or such a class."""
@@ -47,7 +47,7 @@ class Classifier(nn.Module):
 def load_classifier(results: Results, run_id: str, model_file: OwnCode | Iterable[OwnCode] | None) -> Classifier:
     state = stored_state(results, run_id)
     given = [model_file] if isinstance(model_file, str | os.PathLike | type) else model_file or ()
-    named = [it if isinstance(it, type) else str(Path(it).expanduser().absolute()) for it in given]
+    named = [it if isinstance(it, type) else str(user_path(it).absolute()) for it in given]
     architecture = Architecture.from_stored(state.architecture)
     parts = model_parts(results.files, architecture, named)
     networks = Networks(results.files, architecture, parts, results.run(run_id), torch.device("cpu"))

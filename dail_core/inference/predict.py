@@ -16,6 +16,7 @@ from dail_core.devices import PROFILES
 from dail_core.errors import BadInput
 from dail_core.inference.classifier import Classifier
 from dail_core.progress import Watch
+from dail_core.user_paths import user_path
 
 
 class Prediction(NamedTuple):
@@ -29,7 +30,7 @@ class Prediction(NamedTuple):
 def image_files(places: Iterable[str | os.PathLike[str]]) -> list[Path]:
     """Files as they are given, and the images anywhere below folders."""
     found: list[Path] = []
-    for path in (Path(place).expanduser() for place in places):
+    for path in (user_path(place) for place in places):
         if not path.exists():
             raise BadInput(f"{path} does not exist. Give image files, or folders that hold some.")
         if not path.is_dir():

@@ -2,12 +2,12 @@
 
 import os
 import re
-from pathlib import Path
 from typing import Self
 
 from pyarrow import ArrowException, fs
 
 from dail_core.errors import BadInput
+from dail_core.user_paths import user_path
 
 Location = str | os.PathLike[str]
 
@@ -29,7 +29,7 @@ class Address(str):
         if "://" not in full:
             if scheme := re.match(r"(\w{2,}):/", full):
                 raise BadInput(f"A store's URI has two slashes, as in {scheme[1]}://bucket. Give it as text.")
-            full = Path(os.path.expanduser(full)).absolute().as_posix()  # noqa: PTH111 (pathlib raises on an unknown user)
+            full = user_path(full).absolute().as_posix()
         address = cls(shown(full))
         address._full = full
         return address

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import dail
 from dail_core.config import PRESETS, load_layer, parse_flag, resolve
 from dail_core.errors import BadInput
 from dail_core.runs.plan import plan_run
@@ -132,3 +133,11 @@ def test_a_memory_that_holds_everything_is_noted():
 )
 def test_a_pretrained_network_gets_its_own_way_of_making_images_square(name, resize):
     assert resolve({"model.backbone": f"timm:{name}"}).data.resize == resize
+
+
+def test_an_unknown_users_home_and_endless_nesting_are_refused_with_a_message(tmp_path):
+    (tmp_path / "deep.toml").write_text("seed = " + "[" * 100_000)
+    with pytest.raises(BadInput, match="not valid TOML"):
+        load_layer(tmp_path / "deep.toml")
+    with pytest.raises(BadInput, match="~nobody-at-all"):
+        dail.run("digits", {"data.source": "~nobody-at-all/images"}, store=tmp_path / "store")

@@ -1,0 +1,9 @@
+"""Paths as users type them."""
+
+import os
+from pathlib import Path
+
+
+def user_path(name: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. pathlib would raise on an unknown user, which a shell leaves as it is."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
