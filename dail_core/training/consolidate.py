@@ -15,7 +15,7 @@ from dail_core.store.state import State
 from dail_core.training.evaluate import evaluate
 from dail_core.training.exemplars import Exemplars
 from dail_core.training.features import StoredNetwork, side_by_side, stored_networks
-from dail_core.training.inputs import Inputs
+from dail_core.training.inputs import FeatureInputs, Inputs
 from dail_core.training.networks import Networks
 from dail_core.training.session_data import SessionData, method_tensors
 from dail_core.training.setup import Arithmetic
@@ -37,6 +37,8 @@ def consolidate(data: SessionData, networks: Networks, arithmetic: Arithmetic) -
     def features_of(inputs: Inputs, new_images: int) -> Tensor:
         """A network that has not changed has seen all but the new images in earlier sessions."""
         flops.add(new_images * data.architecture.pretrained_flops)
+        if isinstance(inputs, FeatureInputs) and not data.stage.settings.traits["trains_network"]:
+            return inputs.features
         counts = (new_images if place < unchanged else len(inputs) for place in range(len(extractors)))
         return side_by_side([it.features(inputs, count) for it, count in zip(extractors, counts, strict=True)], inputs)
 

@@ -11,6 +11,7 @@ from dail_core import flops
 from dail_core.data.images import Integers
 from dail_core.errors import Diverged
 from dail_core.heads.base import Head
+from dail_core.heads.components import ComponentHead
 from dail_core.metrics import accuracies, domain_agreement
 from dail_core.store.stages import Row
 from dail_core.training.exemplars import Exemplars
@@ -28,8 +29,7 @@ def evaluate(data: SessionData, head: Head, features: Tensor, memory: Exemplars)
     truth = torch.from_numpy(labels).to(data.device)
     with flops.watched():
         scores = torch.cat([head.scores(part) for part in features.split(IMAGES_AT_ONCE)])
-        parts = zip(features.split(IMAGES_AT_ONCE), truth.split(IMAGES_AT_ONCE), strict=True)
-        components = torch.cat([head.nearest_components(*part) for part in parts]).cpu().numpy()
+        components = _own_components(head, features, truth).cpu().numpy()
     if not scores.amax(dim=1).isfinite().all():
         raise Diverged(f"The model's scores are not finite after session {data.stage.session}. Lower train.lr.")
     is_right = scores.argmax(dim=1).cpu().numpy() == labels
@@ -65,6 +65,13 @@ def evaluate(data: SessionData, head: Head, features: Tensor, memory: Exemplars)
         for place, vector in zip(sample, _principal_coordinates(features[sample]), strict=True)
     ]
     return {"sessions": [session], "cells": cells, "embeddings": embeddings}
+
+
+def _own_components(head: Head, features: Tensor, labels: Tensor) -> Tensor:
+    if isinstance(head, ComponentHead) and head.is_closed_form:  # it has many, so the other classes' are skipped
+        return head.nearest(features, labels, head.alive[labels])
+    parts = zip(features.split(IMAGES_AT_ONCE), labels.split(IMAGES_AT_ONCE), strict=True)
+    return torch.cat([head.nearest_components(*part) for part in parts])
 
 
 def _lenient_accuracies(scores: Tensor, labels: Tensor, first_sessions: tuple[int, ...]) -> Row:
