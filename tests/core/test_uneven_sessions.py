@@ -120,7 +120,8 @@ def test_129_and_5_images_train_at_batch_128(method, counts, tmp_path):
 
 def live_tensor_bytes():
     gc.collect()
-    return sum(value.nbytes for value in gc.get_objects() if issubclass(type(value), torch.Tensor))
+    # Not the stand-ins without memory that an earlier torch.export may have left.
+    return sum(value.nbytes for value in gc.get_objects() if type(value) in (torch.Tensor, torch.nn.Parameter))
 
 
 def test_over_ten_sessions_an_epoch_stays_one_pass_and_no_tensors_pile_up(patterns, tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ from dail_core.runs.plan import plan_run
 from dail_core.runs.walk import compute_here, walk
 from dail_core.stages.backend import Backend
 from dail_core.store.files import Files
+from dail_core.training import features
 from tests.support import TINY, as_flags
 
 SPACE = {"set": TINY, "grid": {"memory.size": [20, 40]}}
@@ -15,6 +16,7 @@ FLAGS = as_flags({name: value for name, value in TINY.items() if name != "memory
 
 
 def sweep(store, space=SPACE, **options):
+    features.forget()  # as in a new process, which has to read every network
     return dail.sweep(space, store=store, ray=False, device="cpu", threads=1, quiet=True, **options)
 
 
