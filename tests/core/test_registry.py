@@ -43,7 +43,11 @@ def test_a_built_in_method_copied_out_as_a_plug_in_gives_the_same_run(name, run,
     outline = built_in("method")[name]
     text = Path(sys.modules[built_in_class(outline.__name__).__module__].__file__).read_text()
     (file := tmp_path / "mine.py").write_text(re.sub(r"from dail_core\S* import", "from dail.parts import", text))
-    own, original = run({"method.name": outline.__name__, "method.file": file}), run({"method.name": name})
+    narrow = {"method.projection": 300}  # RanPAC's
+    own, original = (
+        run({"method.name": outline.__name__, "method.file": file} | narrow),
+        run({"method.name": name} | narrow),
+    )
 
     assert own.run_id != original.run_id
     assert (losses(tmp_path, own), own.accuracy) == (losses(tmp_path, original), original.accuracy)

@@ -69,7 +69,7 @@ def test_every_method_passes_the_check_and_follows_the_plain_way(case, run):
 
 @pytest.mark.parametrize("head", CLOSED_FORM)
 def test_every_read_out_gives_what_it_does_on_a_cpu(head, run):
-    settings = {"mixture.enabled": False, "method.read_out": head}
+    settings = {"mixture.enabled": False, "method.read_out": head, "method.projection": 300}
     assert run(settings).accuracy == pytest.approx(run(settings, "cpu").accuracy, abs=9)
 
 
