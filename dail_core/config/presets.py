@@ -11,6 +11,8 @@ _QUICK: Flat = _ICIFAR20 | {
     "method.name": "relay",
     "method.shrinkage": 0.6,
     "method.component_temperature": 4.0,
+    "method.steadying_images": 0.0,  # these two make up for hard EM, of which there is none at m = 1
+    "method.between_share": 0.0,
     "mixture.m": 1,
     "mixture.delta": 0.0,
     "train.optimiser": "muon",

@@ -32,6 +32,10 @@ class MdaHead(ClosedFormHead, ComponentHead):
     """Components' log-likelihoods are divided by this before a class adds them up. Unset: chosen likewise."""
     images_per_component: Annotated[int, Field(ge=1), CONSOLIDATE] = 30
     """A class is expanded by one component for every so many of its incoming images, and by at most mixture.m."""
+    steadying_images: Annotated[float, Field(ge=0), CONSOLIDATE] = 20.0
+    """For scoring, a component's mean is drawn towards its class's as if it had so many more images there."""
+    between_share: Annotated[float, Field(ge=0, le=1), CONSOLIDATE] = 0.5
+    """Of the scatter between a class's components, this much counts as within them, since hard EM cuts up a domain."""
 
     delta: float
     m: int
@@ -80,7 +84,7 @@ class MdaHead(ClosedFormHead, ComponentHead):
         sums, reduced = self._reduced(expanded, is_inherited)
 
         solution = solve(
-            sums,
+            sums._replace(steadying_images=self.steadying_images, between_share=self.between_share),
             units[: lesson.incoming],
             reduced.merged_into[components[: lesson.incoming]],
             [self.shrinkage] if self.shrinkage else SHRINKAGES,

@@ -15,10 +15,6 @@ SHRINKAGES = (0.3, 1.0, 0.1, 3.0)
 TEMPERATURES = (2.0, 4.0, 1.0, 8.0)
 LEFT_OUT_IMAGES = 384
 
-STEADYING_IMAGES = 20.0
-BETWEEN_SHARE = 0.5
-"""Of the scatter between a class's components, this much counts as within them, since hard EM also cuts up a domain."""
-
 PROBES = 32
 MOST_NOISE = 0.5
 """The share of a mean's squared length that may be put down to noise."""
@@ -35,6 +31,9 @@ class Sums(NamedTuple):
     scatter: Tensor
     """The lower triangle of the sum of (x − μ)(x − μ)ᵀ, where μ is the mean of x's component."""
     class_count: int
+    steadying_images: float = 0.0
+    between_share: float = 0.0
+    """These two are the head's settings, which only solving reads."""
 
     @property
     def centre(self) -> Tensor:
@@ -46,7 +45,7 @@ class Sums(NamedTuple):
 
     @property
     def trust(self) -> Tensor:
-        return self.counts / (self.counts + STEADYING_IMAGES)
+        return self.counts / (self.counts + self.steadying_images)
 
     def class_means(self, means: Tensor) -> Tensor:
         totals = sums_by(self.classes, self.class_count, means * self.counts[:, None])
@@ -110,7 +109,7 @@ def solve(
     """Takes the pair that best predicts a sample of these images, each of which is left out of the sums in turn."""
     centre, total, unit = sums.centre, sums.counts.sum(), symmetric.mean_diagonal(sums.scatter)
     means = sums.means - centre
-    between = (means - sums.class_means(means)) * (BETWEEN_SHARE * sums.counts[:, None]).sqrt()
+    between = (means - sums.class_means(means)) * (sums.between_share * sums.counts[:, None]).sqrt()
     scatter = symmetric.add_outer_products(sums.scatter.clone(), between)
 
     is_fixed = len(shrinkages) == len(temperatures) == 1
