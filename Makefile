@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/dail demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 stress: $(VENV)/.installed-dev
 	$(BIN)/pytest -m stress

@@ -71,6 +71,8 @@ def compare(trial: Callable[[Arithmetic], Readings], fast: Arithmetic) -> Verdic
             raise
         except (RuntimeError, Diverged) as error:
             return Verdict(False, str(error).splitlines()[0], has_run=False)
+    if not expected:
+        return Verdict(True, "nothing trains")
     errors = {}
     for name, plain in expected.items():
         kind = name.partition(".")[0]

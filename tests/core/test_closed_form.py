@@ -99,8 +99,7 @@ def test_mda_is_the_mixture_worked_out_by_hand():
     )
 
 
-def test_leaving_an_image_out_gives_the_distances_of_a_fit_without_it(monkeypatch):
-    monkeypatch.setattr(mda_solving, "STEADYING_IMAGES", 0)
+def test_leaving_an_image_out_gives_the_distances_of_a_fit_without_it():
     features, labels = SESSIONS[0]
     counts, means, scatter = sums_by_hand([features[labels == it] for it in range(CLASSES)])
     whiten = np.linalg.inv(np.linalg.cholesky(scatter + np.eye(WIDTH))).T
