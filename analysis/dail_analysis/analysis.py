@@ -263,7 +263,7 @@ class Analysis:
         return rows
 
 
-def _some(found: list[Found], otherwise: str) -> list[Found]:
+def _some[Found](found: list[Found], otherwise: str) -> list[Found]:
     if not found:
         raise BadInput(otherwise)
     return found

@@ -1,7 +1,7 @@
 # One image for the head and the workers. From the repository's root:
 #     docker build --file cluster/deploy/Dockerfile --tag dail .
 # torch's wheels bring their own CUDA libraries, so a GPU node needs only the driver: 580 or newer for CUDA 13.
-FROM python:3.12-slim
+FROM python:3.14-slim
 
 # Under `ray up`, the head sets its workers up through ssh and rsync, and `ray exec --tmux` runs tmux in here.
 # hadolint ignore=DL3008

@@ -95,6 +95,6 @@ def _grouped(pairs: Iterable[Pair], key: Callable[[Pair], str]) -> dict[str, lis
     return groups
 
 
-def shuffled(items: Iterable[Item], seed: int) -> list[Item]:
+def shuffled[Item: Hashable](items: Iterable[Item], seed: int) -> list[Item]:
     """The items in an order that no library's random generator has a say in."""
     return sorted(items, key=lambda item: derive_seed(seed, repr(item)))

@@ -99,7 +99,7 @@ def _fields(section: type[Section], prefix: str = "") -> Iterator[tuple[str, Fie
             yield prefix + name, field
 
 
-def marks(field: FieldInfo, kind: type[Mark]) -> list[Mark]:
+def marks[Mark](field: FieldInfo, kind: type[Mark]) -> list[Mark]:
     return [mark for mark in field.metadata if isinstance(mark, kind)]
 
 

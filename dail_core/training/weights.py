@@ -34,7 +34,7 @@ def save_module(files: Files, module: nn.Module) -> Blob:
     return save_tensors(files, module.state_dict())
 
 
-def load_module(files: ReadOnlyFiles, blob: Blob, module: Module) -> Module:
+def load_module[Module: nn.Module](files: ReadOnlyFiles, blob: Blob, module: Module) -> Module:
     """Heads grow, so the module takes on the stored shapes as well as the values."""
     tensors = load_tensors(files, blob)
     tensors = module.from_stored(tensors) if isinstance(module, Head) else tensors
