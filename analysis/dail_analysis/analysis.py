@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from dail_analysis import listing, trial_tables
 from dail_analysis.cells import Cells
@@ -26,8 +26,6 @@ from dail_core.store.reader import Results
 
 Figure = Any
 """A `plotly.graph_objects.Figure`."""
-
-Found = TypeVar("Found")
 
 
 class Analysis:

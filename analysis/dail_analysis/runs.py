@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from dail_analysis.metrics import METRICS, Metric
 from dail_analysis.names import Values, file_name, hashable, listed, method_name, value_text, varying
@@ -21,9 +21,6 @@ COMMON_TO_METHODS = ("data.", "model.", "train.", "memory.size", "memory.per_cla
 """How the settings start that a fair comparison of methods holds equal. The defaults of the rest vary by method."""
 
 _ALWAYS_MARKED = ("code", "device", "torch")
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 
 def group[Item, Key: Hashable](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

@@ -1,7 +1,6 @@
 """Which (class, domain) pairs arrive in which session (Sec. 4.1)."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from dail_core.settings.data import DataSettings
 Split = list[list[Pair]]
 
 NCD_SESSIONS = 10
-
-Item = TypeVar("Item", bound=Hashable)
 
 
 def make_split(pairs: Sequence[Pair], settings: DataSettings, as_arrived: Split | None = None) -> Split:

@@ -1,7 +1,7 @@
 """One typed object that describes a run."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 from pydantic.fields import FieldInfo
@@ -20,8 +20,6 @@ Flat = dict[str, Any]
 
 PLACES = ("data.source", "method.file", "model.file")
 """Settings that say where something lies. What lies there identifies a run, and they do not."""
-
-Mark = TypeVar("Mark")
 
 
 class Settings(Section):

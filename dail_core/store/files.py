@@ -8,7 +8,6 @@ import secrets
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from pyarrow import ArrowException, fs
 
@@ -24,9 +23,6 @@ REQUESTS_AT_ONCE = 16
 READS_OF_A_BAD_FILE = 3
 BRIEF_WAIT_SECONDS = 20.0
 LONG_WAIT_SECONDS = 30 * 60.0
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 
 class NoStore(BadInput):
@@ -90,7 +86,7 @@ class ReadOnlyFiles:
         """For work that is being interrupted: no thread waits out an outage any more."""
         self._patience.give_up()
 
-    def for_each(self, visit: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+    def for_each[Item, Answer](self, visit: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
         """Threads hide an object store's latency. In a folder they would only fight over the interpreter."""
         if self._is_local:
             return list(map(visit, items))
@@ -115,7 +111,7 @@ class ReadOnlyFiles:
     def read(self, name: str) -> bytes:
         return self._request("read", lambda: self._download(self._inner(name)))
 
-    def read_checked(self, name: str, parse: Callable[[bytes], Answer]) -> Answer:
+    def read_checked[Answer](self, name: str, parse: Callable[[bytes], Answer]) -> Answer:
         """`parse` raises ValueError on bad content. The fault may lie in the reading, so the file is read again."""
         for _ in range(READS_OF_A_BAD_FILE):
             try:
@@ -143,7 +139,7 @@ class ReadOnlyFiles:
         with self._filesystem.open_input_stream(path, compression=None) as stream:
             return stream.read()
 
-    def _request(self, verb: str, request: Callable[[], Answer]) -> Answer:
+    def _request[Answer](self, verb: str, request: Callable[[], Answer]) -> Answer:
         try:
             return self._patience.call(request)
         except (OSError, ArrowException, UnicodeError) as error:

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextvars import ContextVar
 from functools import partial
-from typing import TypeVar
 
 import tenacity
 
@@ -30,8 +29,6 @@ _LASTING = re.compile(
 
 _WAITED = ContextVar("waited", default=0.0)
 
-Answer = TypeVar("Answer")
-
 
 def working_clock() -> float:
     """Seconds as on `time.perf_counter`, standing still while this thread waits out an outage."""
@@ -46,7 +43,7 @@ class Patience:
         self._given_up_until = 0.0
         self._last_notice: float | None = None
 
-    def call(self, request: Callable[[], Answer]) -> Answer:
+    def call[Answer](self, request: Callable[[], Answer]) -> Answer:
         """Repeats a request until the store answers it, or has failed it for `seconds`."""
         began = time.monotonic()
         attempt = partial(self._in_background, request) if self.is_remote else request
@@ -71,7 +68,7 @@ class Patience:
     def _has_given_up(self) -> bool:
         return time.monotonic() < self._given_up_until
 
-    def _repeat(self, attempt: Callable[[], Answer], began: float) -> Answer:
+    def _repeat[Answer](self, attempt: Callable[[], Answer], began: float) -> Answer:
         def is_spent(state: tenacity.RetryCallState) -> bool:
             if time.monotonic() - began >= self.seconds:
                 self.give_up(_SECONDS_TO_WIND_UP)
@@ -107,7 +104,7 @@ class Patience:
             limit = f"{self.seconds / 60:.0f} minutes" if self.seconds > 90 else f"{self.seconds:.0f} s"
             say(f"Waiting up to {limit} for the store at {self.store}; Ctrl-C stops. {cause}")
 
-    def _in_background(self, request: Callable[[], Answer]) -> Answer:
+    def _in_background[Answer](self, request: Callable[[], Answer]) -> Answer:
         """Python sees no signal while a client waits, and would wait for a pool's thread before it exits."""
         answer: Future[Answer] = Future()
 

@@ -1,7 +1,6 @@
 """Modules to and from blobs."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 import safetensors.torch
 import torch
@@ -10,8 +9,6 @@ from torch import Tensor, nn
 from dail_core.heads.base import Head
 from dail_core.store.blobs import Blob, read_blob, write_blob
 from dail_core.store.files import Files, ReadOnlyFiles
-
-Module = TypeVar("Module", bound=nn.Module)
 
 
 def as_bytes(tensors: Mapping[str, Tensor]) -> bytes:
