@@ -55,6 +55,7 @@ class Check:
     set: Mapping[str, Any]
     rows: Sequence[Mapping[str, Any]]
     varies: Literal["seeds", "orders"] = "seeds"
+    split_file: str | None = None
 
     def space(self, only: Sequence[str] = (), repeats: int | None = None) -> dict[str, Any]:
         """As a sweep file would give it."""
@@ -65,7 +66,8 @@ class Check:
             raise BadInput(f"repeats = {repeats!r}: give a whole number from 1 to 1,000.")
         chosen = [labels[label.casefold()] for label in only] or labels.values()
         rows = [{name: it for name, it in row.items() if name not in _FIGURES} for row in self.rows]
-        space = {"name": self.name, "base": self.base, "set": self.set}
+        split = {"data.split": str(files("dail") / self.split_file)} if self.split_file else {}
+        space = {"name": self.name, "base": self.base, "set": {**self.set, **split}}
         numbers = list(range(1, (repeats or self.repeats) + 1))
         return space | {"rows": [row for row in rows if row["label"] in chosen], self.varies: numbers}
 

@@ -32,7 +32,7 @@ class Block(nn.Module):
         super().__init__()
         self.first = ConvUnit(inputs, outputs, stride=stride)
         self.second = ConvUnit(outputs, outputs, relu=relu)
-        self.shortcut = nn.Identity() if stride == 1 else ConvUnit(inputs, outputs, 1, stride, relu=False)
+        self.shortcut: nn.Module = nn.Identity() if stride == 1 else ConvUnit(inputs, outputs, 1, stride, relu=False)
         if starts_as_identity:
             nn.init.zeros_(self.second.norm.weight)
 

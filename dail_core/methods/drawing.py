@@ -20,6 +20,7 @@ from dail_core.settings.section import FIT
 class Drawing(Method):
     replayable = True
     shares_batches = False
+    passes_over_memory = False
     borrowed_settings = {"memory.size": FIT}
     ignored_settings = (*MEMORY_RULE, "memory.shift")
 

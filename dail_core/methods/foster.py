@@ -23,6 +23,7 @@ from dail_core.settings.section import LATER_FIT
 class Foster(LogitDistilling):
     title = "FOSTER"
     needs_old_features = True
+    later_phases = ("method.compression_share",)
     refuses_mixture = "weighs the logits of linear heads by class, and the mixture balances itself"
     fixed_settings = {"method.head": None}
 
