@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dail.reproducing import reproduce
     from dail.running import continue_run, run
     from dail.sweeping import sweep
+    from dail.tagging import tag
     from dail.using import export, predict
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "reproduce",
     "run",
     "sweep",
+    "tag",
 ]
 
 # Imported on first use: a run should not wait for Ray, nor a report for torch.
@@ -41,6 +43,7 @@ _MODULES = {
     "reproduce": "reproducing",
     "run": "running",
     "sweep": "sweeping",
+    "tag": "tagging",
 }
 
 

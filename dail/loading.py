@@ -4,6 +4,9 @@ from dail_core.store.files import Location
 from dail_core.store.reader import Results
 
 
-def load(store: Location = "results") -> Results:
-    """The store's results, with each Arrow table as an attribute: `runs`, `sessions`, `cells`, `epochs` and more."""
-    return Results(store)
+def load(store: Location = "results", *, tag: str | None = None) -> Results:
+    """The store's results, with each Arrow table as an attribute: `runs`, `sessions`, `cells`, `epochs` and more.
+
+    With a `tag`, only the runs and sweeps that have it, and those sweeps' runs.
+    """
+    return Results(store, tag)

@@ -41,7 +41,7 @@ def test_every_table_opens_and_its_runs_are_reported_beside_new_ones(release, un
     unpack(release)
     results = dail.load("results")
     old = results.runs.to_pylist()[0]
-    assert all(len(getattr(results, table)) for table in COLUMNS)
+    assert all(len(getattr(results, table)) for table in COLUMNS.keys() - {"tags"})
     assert results.absent == []
 
     new = dail.run("digits", TINY | {"data.sessions": 2}, device="cpu", quiet=True)

@@ -28,7 +28,7 @@ def run_status(results: Results) -> list[Row]:
     killed = {sweep["sweep_id"]: sweep["updated"] for sweep in results.sweeps.to_pylist() if _is_killed(sweep)}
     members = {trial["run_id"] for trial in trials}
     orphans = {trial["run_id"]: killed[trial["sweep_id"]] for trial in trials if trial["sweep_id"] in killed}
-    runs = results.runs.select([*_OF_RUN, "updated"]).sort_by("updated").to_pylist()
+    runs = results.runs.select([*_OF_RUN, "tags", "updated"]).sort_by("updated").to_pylist()
     for run in runs:
         # A run that has changed since its sweep was killed has been taken up by another command.
         last_beat = orphans.get(run["run_id"])
@@ -48,7 +48,7 @@ def _summary(sweep: Row, trials: list[Row]) -> Row:
     if is_killed:
         counts["queued"] += counts.pop("running", 0)
     failures = [trial for trial in trials if trial["status"] == "failed"]
-    return {name: sweep[name] for name in ("sweep_id", "name", "kind", "started", "updated")} | {
+    return {name: sweep[name] for name in ("sweep_id", "name", "kind", "tags", "started", "updated")} | {
         "status": "killed" if is_killed else sweep["status"],
         "trials": {status: counts[status] for status in ("queued", "running", "finished", "pruned", "failed")},
         "failures": [{name: trial[name] for name in ("trial", "run_id", "params", "error")} for trial in failures],

@@ -13,6 +13,7 @@ from dail_core.store.files import Files, ReadOnlyFiles
 from dail_core.store.records import delete_record, read_heads, versions, write_record
 from dail_core.store.schema import make_table
 from dail_core.store.stages import Row
+from dail_core.store.tags import delete_tags, read_tags, write_tag
 from tune_spaces.space import OBJECTIVES, Range, Space
 
 TRIALS_IN_A_RECORD = 32
@@ -25,7 +26,7 @@ class SweepRecord:
         self.trials = {row["trial"]: row for row in read_trials(files, self.id)}
         self.sweep = _describe(space) | {"sweep_id": self.id, "trials_planned": planned, "started": datetime.now(UTC)}
         for earlier in read_heads(files, "sweeps", self.id).values():
-            self.sweep["started"] = earlier["started"][0].as_py()
+            self.sweep |= {name: earlier.to_pylist()[0].get(name) for name in ("started", "first_started")}
         self._written = defaultdict(list, versions(files, "sweeps", self.id) | versions(files, "trials", self.id))
 
     def put(self, rows: Iterable[Row], *, drop: Iterable[int] = ()) -> None:
@@ -74,10 +75,11 @@ class SweepRecord:
             other = table.to_pylist()[0]
             is_namesake = other["sweep_id"] != self.id and other["name"] == self.sweep["name"]
             if is_namesake and members.issuperset(map(_membership, read_trials(self.files, other["sweep_id"]))):
-                for head in ("trials", "sweeps"):
-                    for names in versions(self.files, head, other["sweep_id"]).values():
-                        for name in names:
-                            delete_record(self.files, head, name)
+                self.sweep["first_started"] = min(map(first_start, (self.sweep, other)))
+                self._write_sweep("running")
+                for tag in read_tags(self.files, other["sweep_id"]).get(other["sweep_id"], ()):
+                    write_tag(self.files, self.id, tag)
+                delete_sweep(self.files, other["sweep_id"])
 
     def _close(self, status: str) -> None:
         self._write_sweep(status)
@@ -97,6 +99,21 @@ class SweepRecord:
 
 def read_trials(files: ReadOnlyFiles, sweep_id: str) -> list[Row]:
     return [row for table in read_heads(files, "trials", sweep_id).values() for row in table.to_pylist()]
+
+
+def first_start(sweep: Row) -> datetime:
+    moment: datetime = sweep.get("first_started") or sweep["started"]
+    return moment
+
+
+def delete_sweep(files: Files, sweep_id: str) -> None:
+    """Without its runs. Its own row goes last, so that what an interruption leaves can be found."""
+    files.delete(f"winners/{sweep_id}.toml")
+    delete_tags(files, [sweep_id])
+    for head in ("trials", "sweeps"):
+        for names in versions(files, head, sweep_id).values():
+            for name in reversed(names):
+                delete_record(files, head, name)
 
 
 def _membership(trial: Row) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ COMMANDS = {
     "data": "Check an image set and its planned sessions, or write out a split.",
     "predict": "Classify images with a finished run.",
     "export": "Write a run's model for plain PyTorch.",
+    "tag": "Give a run or a sweep tags, or take them off.",
     "pack": "Pack a store's results, without weights, into one file.",
     "merge": "Add packed results to a store.",
     "clean": "Free the weights that no result and no unfinished run needs.",

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from dail.commands import Outcome
+from dail.commands.tag import add_tag_filter
 from dail.commands.text import columns, percent, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("location", nargs="?", metavar="STORE", help="the same as --store")
     parser.add_argument("--runs", action="store_true", help="also list the ended runs that belong to sweeps")
+    add_tag_filter(parser)
     parser.add_argument("--optuna", type=Path, metavar="FILE.db", help="write the searches for optuna-dashboard")
 
 
@@ -20,9 +22,9 @@ def execute(options: argparse.Namespace) -> Outcome:
     from dail_core.store.reader import Results
     from tune_spaces.status import run_status, sweep_status
 
-    results = Results(options.location or options.store)
+    results = Results(options.location or options.store, options.tag)
     sweeps, runs = sweep_status(results), run_status(results)
-    listed = [run for run in runs if options.runs or not run["in_sweep"] or run["status"] == "running"]
+    listed = [run for run in runs if options.runs or not run["in_sweep"] or run["tags"] or run["status"] == "running"]
     failures = [
         f"{sweep['name']}, trial {failure['trial']} {failure['params']} failed: {failure['error']}"
         for sweep in sweeps
@@ -44,7 +46,7 @@ def execute(options: argparse.Namespace) -> Outcome:
 
 def _sweep_row(sweep: dict[str, Any]) -> dict[str, object]:
     about = {"sweep": sweep["sweep_id"]} | {name: sweep[name] for name in ("name", "kind", "status")}
-    return {**about, **sweep["trials"], "updated": _local(sweep["updated"])}
+    return {**about, **sweep["trials"], "updated": _local(sweep["updated"]), "tags": ", ".join(sweep["tags"]) or None}
 
 
 def _run_row(run: dict[str, Any]) -> dict[str, object]:
@@ -55,6 +57,7 @@ def _run_row(run: dict[str, Any]) -> dict[str, object]:
         "average": percent(run["average_accuracy"]),
         "final": percent(run["final_accuracy"]),
         "updated": _local(run["updated"]),
+        "tags": ", ".join(run["tags"]) or None,
     }
 
 

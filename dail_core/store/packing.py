@@ -23,7 +23,7 @@ from dail_core.store.records import (
 )
 from dail_core.store.schema import COLUMNS, RUN_TABLES
 
-HEADS = ("runs", "trials", "sweeps")
+HEADS = ("runs", "trials", "sweeps", "tags")
 _MEMBER = re.compile(rf"tables/({'|'.join(COLUMNS)})/({RECORD_NAME.pattern})")
 
 
@@ -40,7 +40,9 @@ def pack(store: Location, archive: Path) -> int:
             "Otherwise repeat the command that made it."
         ) from None
     with whole_file(archive, overwrite=False) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as packed:
-        packed.writestr(MARKER, json.dumps({"format": FORMAT_VERSION, "files": len(members)}))
+        # A dail that knows no tags counts the files without them.
+        counts = {"files": len(members) - len(current["tags"]), "tags": len(current["tags"])}
+        packed.writestr(MARKER, json.dumps({"format": FORMAT_VERSION} | counts))
         for member, content in zip(members, contents, strict=True):
             packed.writestr(member, content)
     return len(current["runs"])
@@ -80,7 +82,7 @@ def _unpack(archive: Path) -> dict[str, dict[str, bytes]]:
             for member in filter(None, map(_MEMBER.fullmatch, packed.namelist())):
                 records[member[2]][member[1]] = _checked(packed.read(member[0]))
         # A ZIP file's own list of members has no checksum.
-        if sum(map(len, records.values())) < json.loads(marker).get("files", 0):
+        if sum(map(len, records.values())) < sum(json.loads(marker).get(it, 0) for it in ("files", "tags")):
             raise BadInput("some of its files are missing")
         if any("runs" in tables and not tables.keys() >= set(RUN_TABLES) for tables in records.values()):
             raise BadInput("some of a run's tables are missing")

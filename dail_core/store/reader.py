@@ -20,17 +20,34 @@ from dail_core.store.files import Location, ReadOnlyFiles
 from dail_core.store.records import owner_of, read_files, read_heads, versions
 from dail_core.store.schema import RUN_TABLES, make_table
 from dail_core.store.state import State
+from dail_core.store.tags import checked_tag, tags_in
 
 _MOST_THREADS = 4
 _FILES_WORTH_A_THREAD = 10
 
 
 class Results:
-    """Each table is read when it is first used, and does not change afterwards."""
+    """Each table is read when it is first used, and does not change afterwards.
 
-    def __init__(self, store: Location) -> None:
+    With a `tag`, the tables hold only the runs and sweeps that have it, and all that belongs to those sweeps.
+    """
+
+    def __init__(self, store: Location, tag: str | None = None) -> None:
         self.files = ReadOnlyFiles(store)
         self._absent: set[str] = set()
+        self._chosen = None if tag is None else self._ids_under(checked_tag(tag))
+
+    def _ids_under(self, tag: str) -> set[str]:
+        chosen = {owner for owner, tags in self.tags.items() if tag in tags}
+        if not chosen:
+            known = ", ".join(sorted({it for tags in self.tags.values() for it in tags})) or "none"
+            raise BadInput(f"Nothing in {self.files} has the tag {tag!r}. Its tags: {known}.")
+        trials = self._every_trial.to_pylist()
+        chosen |= {trial["chosen_by"] for trial in trials if trial["sweep_id"] in chosen and trial["chosen_by"]}
+        return chosen | {trial["run_id"] for trial in trials if trial["sweep_id"] in chosen}
+
+    def _is_chosen(self, owner: str) -> bool:
+        return self._chosen is None or owner in self._chosen
 
     @property
     def absent(self) -> list[str]:
@@ -42,16 +59,18 @@ class Results:
 
     @cached_property
     def _run_records(self) -> dict[str, pa.Table]:
-        newest = [names[0] for names in versions(self.files, "runs").values()]
+        newest = [names[0] for run_id, names in versions(self.files, "runs").items() if self._is_chosen(run_id)]
         found = self._read_side_by_side("runs", newest)
         # The few that were damaged, or replaced meanwhile.
-        for run_id in versions(self.files, "runs").keys() - set(map(owner_of, found)):
+        for run_id in filter(self._is_chosen, versions(self.files, "runs").keys() - set(map(owner_of, found))):
             found |= read_heads(self.files, "runs", run_id)
         return self._noting_lost("runs", dict(sorted(found.items())))
 
     def _noting_lost(self, head: str, found: dict[str, pa.Table]) -> dict[str, pa.Table]:
         owners = set(map(owner_of, found))
         for owner, names in versions(self.files, head).items():
+            if head == "runs" and not self._is_chosen(owner):
+                continue
             # An owner may also have come or gone since the others were read.
             if owner not in owners and not read_heads(self.files, head, owner) and versions(self.files, head, owner):
                 self._note_absent(head, names[0])
@@ -72,15 +91,36 @@ class Results:
 
     @cached_property
     def runs(self) -> pa.Table:
-        return _join("runs", self._run_records.values())
+        return self._with_tags(_join("runs", self._run_records.values()), "run_id")
 
     @cached_property
     def sweeps(self) -> pa.Table:
-        return _join("sweeps", self._noting_lost("sweeps", read_heads(self.files, "sweeps")).values())
+        return self._with_tags(self._of_chosen_sweeps(self._whole("sweeps")), "sweep_id")
 
     @cached_property
     def trials(self) -> pa.Table:
-        return _join("trials", self._noting_lost("trials", read_heads(self.files, "trials")).values())
+        return self._of_chosen_sweeps(self._every_trial)
+
+    @cached_property
+    def _every_trial(self) -> pa.Table:
+        return self._whole("trials")
+
+    @cached_property
+    def tags(self) -> dict[str, list[str]]:
+        """Under the id of each run and sweep that has any."""
+        return tags_in(self._whole("tags").to_pylist())
+
+    def _whole(self, head: str) -> pa.Table:
+        return _join(head, self._noting_lost(head, read_heads(self.files, head)).values())
+
+    def _of_chosen_sweeps(self, rows: pa.Table) -> pa.Table:
+        if self._chosen is None:
+            return rows
+        return rows.filter(pa.array(map(self._is_chosen, map(str, rows["sweep_id"].to_pylist())), pa.bool_()))
+
+    def _with_tags(self, rows: pa.Table, ids: str) -> pa.Table:
+        tags = [self.tags.get(str(owner), []) for owner in rows[ids].to_pylist()]
+        return rows.append_column("tags", pa.array(tags, pa.list_(pa.string())))
 
     @cached_property
     def sessions(self) -> pa.Table:

@@ -56,6 +56,7 @@ COLUMNS: dict[str, dict[str, Any]] = {
         "worst_domain_accuracy": _NUMBER,
         "forgetting": _NUMBER,
         "backward_transfer": _NUMBER,
+        "temperature": _NUMBER,  # softmax(scores / temperature) gives probabilities
         "classes": _COUNT,
         "expanded_components_per_class": _NUMBER,  # before the reduction
         "components_per_class": _NUMBER,
@@ -124,6 +125,7 @@ COLUMNS: dict[str, dict[str, Any]] = {
         "objectives": _TEXT,  # JSON, searches only: {name: "max" | "min"}, in the order of a trial's `values`
         "trials_planned": _COUNT,
         "started": pa.timestamp("ms", tz="UTC"),
+        "first_started": pa.timestamp("ms", tz="UTC"),  # of the sweep that it has extended and replaced
         "updated": pa.timestamp("ms", tz="UTC"),
     },
     # A sweep's members. Under [vary] the base run is a member once for each setting that is varied.
@@ -143,6 +145,8 @@ COLUMNS: dict[str, dict[str, Any]] = {
         "curve": pa.list_(_NUMBER),  # searches only: the running mean of accuracy after each session
         "values": pa.list_(_NUMBER),  # searches only: the objectives of a finished trial
     },
+    # `dail.load` gives them as the column `tags` of `runs` and `sweeps`.
+    "tags": {"id": _TEXT, "tag": _TEXT},  # of a run or a sweep; null once it has been taken off
 }
 
 RUN_TABLES = ("sessions", "cells", "epochs", "components", "merges", "embeddings")

@@ -121,6 +121,7 @@ def test_no_command_shows_or_keeps_the_secret(bucket, command, tmp_path, monkeyp
         "data": ["split", run_id],
         "predict": [run_id, "photo.png"],
         "export": [run_id],
+        "tag": [run_id, "kept"],
         "merge": ["results.zip"],
     }
     mistyped = [
