@@ -12,6 +12,7 @@ from dail_cluster import DEFAULT_WAIT
 from dail_cluster.runner import RayRunner
 from dail_core.code import check_unchanged
 from dail_core.config import anchor_paths, load_layer, resolve
+from dail_core.data.objects import Data, as_source
 from dail_core.errors import BadInput
 from dail_core.metrics import accuracies
 from dail_core.progress import Advance, Watch
@@ -69,7 +70,7 @@ def run(
 
 def continue_run(
     run_id: str,
-    source: str | os.PathLike[str],
+    source: Data,
     settings: Mapping[str, Any] | None = None,
     *,
     store: Location = "results",
@@ -80,7 +81,7 @@ def continue_run(
 ) -> ContinuedResult:
     """Trains the images in `source` as a finished run's next session. The result is a new run; the old one stays."""
     _check_threads(threads)
-    results, given = Results(store), anchor_paths({**(settings or {}), "data.source": Path(source)}, Path())
+    results, given = Results(store), anchor_paths({**(settings or {}), "data.source": Path(as_source(source))}, Path())
     plan = plan_continuation(results, run_id, given, Backend.detect(device))
     files = Files(store)
     result = _watched(plan, files, lambda advance: compute_here(files, threads, advance), quiet, retrain_missing)

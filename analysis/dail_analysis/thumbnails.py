@@ -20,6 +20,8 @@ def component_strips(
     """For each class, a picture of each component as a data URI, under its caption."""
     classes = list(lineages)  # in the order of their labels
     strips: dict[str, dict[str, str]] = {}
+    if exemplars["pixels"].ndim == 2:  # feature vectors have no picture
+        return strips
     for label, component in np.unique(np.column_stack([exemplars["labels"], exemplars["components"]]), axis=0):
         members = np.flatnonzero((exemplars["labels"] == label) & (exemplars["components"] == component))
         strip = Image.fromarray(np.hstack(list(exemplars["pixels"][members[:EXEMPLARS_SHOWN]])))

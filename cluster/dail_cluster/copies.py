@@ -44,14 +44,15 @@ def _copy_of(settings: DataSettings, evaluate: str, home: str) -> Stream:
     sender: Any = ray.remote(_Sender).options(num_cpus=0, label_selector=on_node(home)).remote(settings, evaluate)
     described: tuple[Stream, str] = ray.get(sender.describe.remote())
     stream, name = described
+    shape, dtype = stream.images.pixels.shape[1:], stream.images.pixels.dtype
     path = cache_folder() / "copies" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         if not _is_intact(path):
-            step = max(1, BYTES_IN_A_PIECE // math.prod(stream.images.pixels.shape[1:]))
+            step = max(1, BYTES_IN_A_PIECE // (math.prod(shape) * dtype.itemsize))
             starts = range(0, len(stream.images.ids), step)
             _write(path, (ray.get(sender.pixels.remote(start, start + step)) for start in starts))
-    pixels = np.memmap(path, np.uint8, "r", shape=(len(stream.images.ids), *stream.images.pixels.shape[1:]))
+    pixels = np.memmap(path, dtype, "r", shape=(len(stream.images.ids), *shape))
     return replace(stream, images=replace(stream.images, pixels=pixels))
 
 

@@ -39,6 +39,8 @@ def derive(given: Flat, checked: Settings) -> tuple[Flat, Flat]:
             fixed["data.augment"] = "none"
         else:
             defaults.setdefault("train.lr", FINE_TUNING_LR)
+    elif model.takes_vectors:
+        fixed |= {"model.frozen": True, "data.augment": "none"}
 
     so_far = defaults | given | fixed
     has_components = so_far["mixture.enabled"] or (read_out or head or method.head_type).has_components

@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from dail_core.config.defaults import derive
 from dail_core.config.effects import check_combination, with_effects
 from dail_core.config.parts import NAMED_BY, Parts, choose_parts, chosen_part, declared_values, is_option
+from dail_core.data.objects import as_source
 from dail_core.errors import BadInput
 from dail_core.registry.built_in import built_in_settings
 from dail_core.registry.declarations import is_dails
@@ -103,8 +104,10 @@ def parse_flag(name: str, text: str) -> Any:
 
 
 def anchor_paths(layer: Mapping[str, Any], folder: Path) -> Flat:
-    """Makes the layer's paths absolute, taking relative ones from `folder`."""
+    """Makes the layer's paths absolute, taking relative ones from `folder`. Data in memory gets a path too."""
     anchored = flatten(layer)
+    if not isinstance(source := anchored.get("data.source", ""), str | os.PathLike | int | float | None):
+        anchored["data.source"] = as_source(source)
     for name, value in anchored.items():
         if name in FIELDS and isinstance(value, str | os.PathLike) and value:
             is_path = isinstance(value, os.PathLike) or any(

@@ -12,6 +12,8 @@ from dail_core.data.spreadsheet import column_key
 from dail_core.errors import BadInput
 from dail_core.settings.data import DataSettings
 
+IMAGE_COLUMNS = ("image", "img")
+VECTOR_COLUMNS = ("features", "embedding", "embeddings", "vector")
 CLASS_COLUMNS = ("coarse_label", "label", "class", "class_name", "label_name", "category", "class_id", "classid")
 SESSION_COLUMNS = ("session", "batch")
 PART_COLUMNS = ("split", "part", "set", "subset")
@@ -19,7 +21,7 @@ PART_COLUMNS = ("split", "part", "set", "subset")
 _FLAGS = {"1": True, "true": True, "0": False, "false": False}
 
 
-def find_column(header: Sequence[str], candidates: Sequence[str], path: Path) -> str | None:
+def find_column(header: Sequence[str], candidates: Sequence[str], path: Path | str) -> str | None:
     for candidate in candidates:
         found = [name for name in header if column_key(name) == column_key(candidate)]
         if len(found) > 1:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pillow_heif
@@ -24,7 +24,7 @@ MAX_PIXELS = 150_000_000
 MAX_THREADS = 8
 IMAGES_IN_A_TASK = 64
 
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "HEIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "HEIF")
 _MID_GREY = (128, 128, 128)
 _START_OF_SCAN = b"\xff\xda"
 
@@ -45,7 +45,7 @@ def decode(content: bytes, size: int, name: str, resize: Resize = "stretch") -> 
 
 def _decode(content: bytes, size: int, name: str, resize: Resize, pixel_range: PixelRange | None) -> Picture:
     try:
-        image = Image.open(io.BytesIO(content), formats=_FORMATS)
+        image = Image.open(io.BytesIO(content), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         # A JPEG decodes several times faster at a fraction of its size. So it is known by its scan, not its pixels.
@@ -60,7 +60,7 @@ def _decode(content: bytes, size: int, name: str, resize: Resize, pixel_range: P
         raise
     except Exception:  # Pillow's decoders have no common error for a damaged file.
         raise BadInput(
-            f"{name} is not a readable image. Repair or remove it, or convert it to one of {', '.join(_FORMATS)}."
+            f"{name} is not a readable image. Repair or remove it, or convert it to one of {', '.join(FORMATS)}."
         ) from None
 
 
@@ -91,7 +91,7 @@ def decode_all(
 
 def _are_tiny(images: list[tuple[str, Content]]) -> bool:
     """Then nearly all the time goes to Python, and threads only get in each other's way."""
-    return all(isinstance(content, bytes | np.ndarray) and len(content) < 5000 for _, content in images)
+    return all(isinstance(it, np.ndarray) or (isinstance(it, bytes) and len(it) < 5000) for _, it in images)
 
 
 def unreadable_error(problems: Sequence[str]) -> BadInput:
@@ -103,6 +103,8 @@ def _attempt(
     content: Content, size: int, name: str, resize: Resize, pixel_range: PixelRange | None
 ) -> Picture | BadInput:
     try:
+        if isinstance(content, np.ndarray) and content.ndim == 1:
+            return Picture(cast(Pixels, content), content_id(content.tobytes()), None)
         if isinstance(content, np.ndarray):
             return _picture(Image.fromarray(content), size, resize, pixel_range)
         return _decode(content if isinstance(content, bytes) else content.read_bytes(), size, name, resize, pixel_range)

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from dail_core.data.depth import range_for
 from dail_core.data.images import ImageSet, Integers, PixelRange, content_id
 from dail_core.data.listing import Entry, Listing
 from dail_core.data.names import in_order_of_time, natural_key
+from dail_core.data.vectors import unlike_the_others
 from dail_core.errors import BadInput
 from dail_core.machine_cache import cache_folder
 from dail_core.progress import Watch
@@ -74,7 +76,7 @@ def write_decoded(folder: Path, settings: DataSettings, read: Callable[[], Listi
         arrivals=_places([entry.session for entry in entries], sessions),
     )
     facts = {
-        "size": size,
+        "shape": written.shape,
         "class_names": class_names,
         "domain_names": domain_names,
         "pixel_range": pixel_range if written.extremes else None,
@@ -93,8 +95,9 @@ def open_decoded(folder: Path) -> Decoded:
     origins, arrivals = index.pop("origins"), index.pop("arrivals")
     if not index["is_validation"].any():
         del index["is_validation"]
+    dtype: Any = np.float32 if len(facts["shape"]) == 1 else np.uint8
     images = ImageSet(
-        pixels=np.memmap(folder / "pixels", np.uint8, "r", shape=(len(arrivals), facts["size"], facts["size"], 3)),
+        pixels=np.memmap(folder / "pixels", dtype, "r", shape=(len(arrivals), *facts["shape"])),
         class_names=tuple(facts["class_names"]),
         domain_names=tuple(facts["domain_names"]),
         pixel_range=facts["pixel_range"] and tuple(facts["pixel_range"]),
@@ -114,13 +117,18 @@ class _Written:
         self.extremes: list[PixelRange] = []
         self.unreadable: list[str] = []
         self.is_nearly_black = True
+        self.shape: tuple[int, ...] = ()
 
     def add(self, entry: Entry, picture: Picture) -> None:
+        self.shape = self.shape or picture.pixels.shape
+        if picture.pixels.shape != self.shape:
+            raise unlike_the_others(entry.name, picture.pixels.shape, self.shape)
+        is_image = len(self.shape) > 1
         self.entries.append(entry)
-        self.ids.append(content_id(picture.pixels.tobytes()))
+        self.ids.append(content_id(picture.pixels.tobytes()) if is_image else picture.origin)
         self.origins.append(content_id(entry.origin.encode()) if entry.origin else picture.origin)
         self.extremes += [picture.extremes] if picture.extremes else []
-        self.is_nearly_black = self.is_nearly_black and bool(picture.pixels.max() < _NEARLY_BLACK)
+        self.is_nearly_black = self.is_nearly_black and is_image and bool(picture.pixels.max() < _NEARLY_BLACK)
 
 
 def _write_pixels(folder: Path, listing: Listing, settings: DataSettings, pixel_range: PixelRange | None) -> _Written:

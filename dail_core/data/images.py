@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dail_core.hashing import digest_bytes
 
 Pixels = NDArray[np.uint8]
-"""Images as (count, height, width, 3)."""
+"""Images as (count, height, width, 3). Ready-made feature vectors stand in for them, as (count, width) of float32."""
 
 Integers = NDArray[np.int64]
 
@@ -40,6 +40,11 @@ class ImageSet:
     """The source's own validation part, if it has one."""
     pixel_range: PixelRange | None = None
     """Of the images with more than 8 bits, if there are any. A model needs it to read such images again."""
+
+    @property
+    def vector_width(self) -> int | None:
+        """If it holds feature vectors in place of images."""
+        return self.pixels.shape[1] if len(self.pixels.shape) == 2 else None
 
     @property
     def is_train(self) -> Mask:

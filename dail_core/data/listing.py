@@ -8,13 +8,16 @@ from itertools import chain, compress
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from dail_core.data.images import NO_DOMAIN, Pixels
 from dail_core.data.names import Part, check_spellings, clean
 from dail_core.errors import BadInput
 from dail_core.settings.data import DataSettings
 
-Content = Path | zipfile.Path | bytes | Pixels
-"""One image: where its file is, the file's bytes, or its grey or RGB pixels."""
+Content = Path | zipfile.Path | bytes | Pixels | NDArray[np.float32]
+"""One image: where its file is, the file's bytes, or its grey or RGB pixels. Or a feature vector."""
 
 MAX_NAMES = 25_000
 """The limit on classes, and on domains."""

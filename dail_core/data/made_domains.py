@@ -56,6 +56,8 @@ def _folded(sides: Sides, size: int, settings: DataSettings) -> Sides:
 
 def _varied(sides: Sides, settings: DataSettings) -> Sides:
     images, count = sides.images, settings.variant_count
+    if images.vector_width:
+        raise BadInput("data.variants moves pixels, but data.source holds feature vectors. Leave it unset.")
     if count * len(images.ids) > MAX_ROWS:
         raise BadInput(f"data.variant_count = {count} gives more than the limit of {MAX_ROWS:,} images. Lower it.")
     draw = _permutation if settings.variants == "permuted" else _rotation

@@ -1,4 +1,4 @@
-"""Parquet image sets in the Hugging Face layout: `train*.parquet` and `test*.parquet`, a folder for each domain."""
+"""Parquet sets of images or vectors in the Hugging Face layout: `train*` and `test*`, a folder for each domain."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dail_core.data.columns import (
+    IMAGE_COLUMNS,
+    VECTOR_COLUMNS,
     check_sessions,
     choose_columns,
     find_column,
@@ -22,11 +24,13 @@ from dail_core.data.disguised_parts import check_domains
 from dail_core.data.listing import Content, Listing
 from dail_core.data.names import SESSION_WORDS, Part, in_order_of_time
 from dail_core.data.parts import Parts
+from dail_core.data.spreadsheet import column_key
 from dail_core.data.table_places import table_places
+from dail_core.data.vectors import checked_vectors
 from dail_core.errors import BadInput
 from dail_core.settings.data import DataSettings
 
-IMAGE_COLUMNS = ("image", "img")
+ROWS_AT_ONCE = 256
 
 
 def count_images(path: Path) -> int:
@@ -50,20 +54,24 @@ def read_parquet(root: Path, paths: Sequence[Path], settings: DataSettings, part
 def _read_file(path: Path, domain: str, part: Part | None, settings: DataSettings, parts: Parts) -> Listing:
     with _opened(path) as file:
         schema = file.schema_arrow
-        image_column = require_column(schema.names, IMAGE_COLUMNS, path, "Store each image file's bytes under it.")
+        remedy = "Store each image file's bytes under 'image', or each feature vector under 'features'."
+        image_column = require_column(schema.names, (*IMAGE_COLUMNS, *VECTOR_COLUMNS), path, remedy)
+        has_vectors = column_key(image_column) in VECTOR_COLUMNS
         columns = choose_columns(schema.names, settings, path)
         others = [] if part or "part" in columns else [it.name for it in schema if _may_hold_parts(it)]
         others = [name for name in others if name not in columns.values() and schema.names.count(name) == 1]
         table = file.read(columns=list(dict.fromkeys([*columns.values(), *others])))
         paths = _stored_paths(file, image_column) or [None] * len(table)
-    names = [f"{stored or 'the image'} ({path}, row {row})" for row, stored in enumerate(paths, start=1)]
+    unnamed = "the vector" if has_vectors else "the image"
+    names = [f"{stored or unnamed} ({path}, row {row})" for row, stored in enumerate(paths, start=1)]
     if several := [name for name in columns.values() if pa.types.is_nested(schema.field(name).type)]:
         raise BadInput(
             f"The column {several[0]!r} of {path} holds several values for an image. Name one with a single value."
         )
     values = {role: _texts(table[column].to_pylist(), _label_names(schema, column)) for role, column in columns.items()}
     values |= parts_among((name, _texts(table[name].to_pylist(), None)) for name in others)
-    return make_listing(names, _contents(path, image_column), values, parts, domain, part)
+    contents = _vectors(path, image_column, names) if has_vectors else _contents(path, image_column)
+    return make_listing(names, contents, values, parts, domain, part)
 
 
 def _may_hold_parts(field: "pa.Field[Any]") -> bool:
@@ -107,9 +115,18 @@ def _texts(values: list[Any], names: list[str] | None) -> list[str]:
     ]
 
 
+def _vectors(path: Path, column: str, names: Sequence[str]) -> Iterator[Content]:
+    with _opened(path) as file:
+        for number, batch in enumerate(file.iter_batches(batch_size=ROWS_AT_ONCE, columns=[column])):
+            rows = getattr(batch[column], "storage", batch[column])
+            if not hasattr(rows, "value_lengths"):
+                raise BadInput(f"The column {column!r} of {path} does not hold lists. Store a vector in each row.")
+            yield from checked_vectors(rows, names[number * ROWS_AT_ONCE : (number + 1) * ROWS_AT_ONCE].__getitem__)
+
+
 def _contents(path: Path, column: str) -> Iterator[Content]:
     with _opened(path) as file:
-        for batch in file.iter_batches(batch_size=256, columns=[column]):
+        for batch in file.iter_batches(batch_size=ROWS_AT_ONCE, columns=[column]):
             for image in batch[column].to_pylist():
                 content = image.get("bytes") if isinstance(image, dict) else image
                 if not isinstance(content, bytes) and image is not None:

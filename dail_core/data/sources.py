@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
-from dail_core.code import code_digest
+from dail_core import __version__
 from dail_core.data.cache import cached_images
 from dail_core.data.decoded import Decoded
 from dail_core.data.formats import find_source
@@ -44,7 +44,7 @@ def looking_once() -> Iterator[None]:
 
 
 def open_source(settings: DataSettings) -> Decoded:
-    key = digest(settings.model_dump(include=_READING), code_digest(__name__))
+    key = digest(settings.model_dump(include=_READING), __version__)
     looked_at = _looked_at.get({})
     if key not in looked_at:
         parts = Parts(settings.parts)

@@ -8,13 +8,11 @@ from dail_core.errors import BadInput
 from dail_core.models.architecture import Architecture
 from dail_core.registry.built_in import built_in
 from dail_core.registry.lookup import in_file, installed, of_class
-from dail_core.settings.parts import Part, Role
+from dail_core.settings.parts import MODEL_ROLES, Part, Role
 from dail_core.store.blobs import HOW_TO_RETRAIN
 from dail_core.store.files import ReadOnlyFiles
 from dail_core.store.reader import Results
 from dail_core.store.state import State
-
-_ROLES: tuple[Role, ...] = ("backbone", "growth", "head", "read_out")
 
 
 def stored_state(results: Results, run_id: str) -> State:
@@ -32,7 +30,7 @@ def stored_state(results: Results, run_id: str) -> State:
 def model_parts(files: ReadOnlyFiles, architecture: Architecture, named: Sequence[str | type]) -> dict[Role, Part]:
     """The code of a user's own part comes only from the files or classes that they have named, never from a store."""
     parts: dict[Role, Part] = {}
-    for role in _ROLES:
+    for role in MODEL_ROLES:
         if (name := getattr(architecture, role)) is None:
             continue
         if code := architecture.own_code.get(role):

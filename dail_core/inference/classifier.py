@@ -29,14 +29,14 @@ class Classifier(nn.Module):
         self.architecture = architecture = networks.architecture
         self.register_buffer("mean", torch.tensor(architecture.mean).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(architecture.std).view(3, 1, 1))
-        self.frozen = pretrained_network(networks.files, architecture) if architecture.top else None
+        self.frozen = pretrained_network(networks.files, architecture) if architecture.features else None
         self.extractors = nn.ModuleList(map(networks.extractor, networks.side_by_side(state.extractors)))
         self.head = networks.head(state.read_out, "read_out") if state.read_out else networks.head(state.head)
         self.has_components = self.head.has_components
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """From bytes as (images, size, size, 3): each class's score, and the best class's nearest component."""
-        inputs = (as_floats(pixels) - self.mean) / self.std
+        inputs = pixels if self.architecture.vector_width else (as_floats(pixels) - self.mean) / self.std
         if self.frozen is not None:
             inputs = self.frozen(inputs).features
         features = torch.cat([extractor(inputs).features for extractor in self.extractors], dim=1)

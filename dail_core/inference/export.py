@@ -24,6 +24,8 @@ def check_target(path: Path, *, overwrite: bool) -> None:
 def write_program(classifier: Classifier, run_id: str, path: Path) -> None:
     architecture = classifier.architecture
     example = torch.zeros(2, architecture.image_size, architecture.image_size, 3, dtype=torch.uint8)
+    if architecture.vector_width:
+        example = torch.zeros(2, architecture.vector_width)
     batch = torch.export.Dim("images", min=1, max=LARGEST_BATCH)
     # The file's format wants each weight in one plain piece.
     classifier.to(memory_format=torch.contiguous_format)
@@ -31,13 +33,11 @@ def write_program(classifier: Classifier, run_id: str, path: Path) -> None:
         program = torch.export.export(classifier, (example,), dynamic_shapes=({0: batch},))
     except Exception as error:  # whatever a backbone's code raises while it is traced
         raise DailError(f"torch.export cannot trace the backbone {architecture.backbone}: {error}") from error
+    of_inputs = ("vector_width",) if architecture.vector_width else ("image_size", "resize", "mean", "std")
     facts = {
         "run_id": run_id,
         "classes": classifier.classes,
-        "image_size": architecture.image_size,
-        "resize": architecture.resize,
-        "mean": architecture.mean,
-        "std": architecture.std,
+        **{name: getattr(architecture, name) for name in of_inputs},
         "mixture": classifier.has_components,
     }
     # torch would store the example as a pickle, and the source lines and paths behind each operation.

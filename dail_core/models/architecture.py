@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from dail_core.data.vectors import kind_of
+from dail_core.errors import BadInput
 from dail_core.settings.data import Resize
 
 THUMBNAIL_SIZE = 32
@@ -41,6 +43,17 @@ class Architecture:
         if code := stored.get("code"):
             fields["own_code"] = {"backbone": code}
         return cls(**fields)
+
+    @property
+    def vector_width(self) -> int | None:
+        """If it takes ready-made feature vectors in place of images."""
+        return self.top[0] if self.top and not self.timm else None
+
+    def check_inputs(self, shape: tuple[int, ...]) -> None:
+        """Takes the shape of one decoded image or vector."""
+        wanted = (self.vector_width,) if self.vector_width else ()
+        if kind_of(shape) != kind_of(wanted):
+            raise BadInput(f"The model takes {kind_of(wanted)}, but is given {kind_of(shape)}. Give what it learnt on.")
 
     @property
     def exemplar_size(self) -> int:

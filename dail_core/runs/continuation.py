@@ -52,6 +52,7 @@ def plan_continuation(results: Results, run_id: str, given: Flat, backend: Backe
     rows = {table: results.table(table, [row["run_id"]]).to_pylist() for table in RUN_TABLES}
 
     new = _open(settings.data, settings.evaluate, named=True)
+    Architecture.from_stored(state.architecture).check_inputs(new.images.pixels.shape[1:])
     (session,) = new.sessions
     check_spellings((name for name, _ in session.pairs), "The run and the new images have the classes", state.classes)
     tested = {(cell["class"], cell["domain"]) for cell in rows["cells"] if cell["test_images"]}
@@ -137,7 +138,7 @@ def _joined(new: ImageSet, session: SessionImages, old: Sequence[_Rows]) -> tupl
             for start in range(0, len(part.rows), _IMAGES_AT_ONCE):
                 file.write(part.images.pixels[part.rows[start : start + _IMAGES_AT_ONCE]].data)
         file.flush()
-        pixels = np.memmap(file, np.uint8, "r", shape=(len(ids), *new.pixels.shape[1:]))
+        pixels = np.memmap(file, new.pixels[:0].dtype, "r", shape=(len(ids), *new.pixels.shape[1:]))
 
     def names_and_places(names: str, places: str) -> tuple[tuple[str, ...], Integers]:
         each = [np.array(getattr(part.images, names))[getattr(part.images, places)[part.rows]] for part in parts]

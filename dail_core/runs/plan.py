@@ -6,9 +6,11 @@ from itertools import accumulate
 
 from dail_core.config.defaults import on_split
 from dail_core.data.stream import SessionImages, Stream, open_stream
+from dail_core.errors import BadInput
 from dail_core.hashing import digest
 from dail_core.settings import Settings, StageKind
 from dail_core.settings.data import BUILT_IN_SPLITS
+from dail_core.settings.model import VECTORS
 from dail_core.settings.parts import Part
 from dail_core.settings.run import PLACES
 from dail_core.stages.backend import Backend
@@ -119,4 +121,11 @@ def plan_run(settings: Settings, backend: Backend) -> RunPlan:
 
 
 def plan_on(stream: Stream, settings: Settings, backend: Backend) -> RunPlan:
+    if bool(stream.images.vector_width) != settings.model.takes_vectors:
+        held, remedy = (
+            ("feature vectors", f"Set it to {VECTORS!r}")
+            if stream.images.vector_width
+            else ("images", "Name a network")
+        )
+        raise BadInput(f"model.backbone = {settings.model.backbone!r}, but data.source holds {held}. {remedy}.")
     return RunPlan(on_split(settings, [session.pairs for session in stream.sessions]), backend, stream)

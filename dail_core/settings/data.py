@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator
 
+from dail_core.settings.model import IMAGES
 from dail_core.settings.section import EVERY_STAGE, MayBePath, Needs, Section
 
 BUILT_IN_SOURCES = ("digits", "cifar100", "classic_mnist", "idigits", "idomainnet")
@@ -97,10 +98,10 @@ class DataSettings(Section):
     max_per_pair: Annotated[int, Field(ge=1)] | None = None
     """A cap on the training images of each (class, domain) pair."""
 
-    image_size: Annotated[int, Field(ge=8, le=512), EVERY_STAGE] = 32
+    image_size: Annotated[int, Field(ge=8, le=512), EVERY_STAGE, IMAGES] = 32
     """Images are resized to a square of this side."""
 
-    resize: Annotated[Resize, EVERY_STAGE] = "stretch"
+    resize: Annotated[Resize, EVERY_STAGE, IMAGES] = "stretch"
     """How an image becomes a square: stretched whole, its central square cropped, or padded with grey."""
 
     augment: Annotated[str, Field(min_length=1), EVERY_STAGE] = "none"

@@ -7,6 +7,9 @@ from dail_core.settings.section import Acts, StageKind
 
 Role = Literal["method", "head", "read_out", "growth", "backbone", "memory", "augmentation"]
 
+MODEL_ROLES: tuple[Role, ...] = ("backbone", "growth", "head", "read_out")
+"""The parts that a stored model is built from."""
+
 ONLY_IN: dict[Role, StageKind] = {"read_out": "consolidate", "memory": "consolidate"}
 
 

@@ -85,7 +85,8 @@ class Settings(Section):
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> Flat:
     flat: Flat = {}
     for name, value in nested.items():
-        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
+        is_section = isinstance(value, Mapping) and f"{prefix}{name}" != "data.source"
+        flat |= flatten(value, f"{prefix}{name}.") if is_section else {f"{prefix}{name}": value}
     return flat
 
 

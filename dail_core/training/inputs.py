@@ -82,3 +82,14 @@ class FeatureInputs(Inputs):
             return array[rows]
         thumbnails = [Image.fromarray(array[row]).resize(self.image_shape[:2], Image.Resampling.BOX) for row in rows]
         return np.array(thumbnails, np.uint8).reshape(-1, *self.image_shape)
+
+
+class VectorInputs(FeatureInputs):
+    """Ready-made features, which are also what the memory keeps."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self._vectors = np.concatenate([array[rows] for array, rows in inputs.parts if len(rows)])
+        super().__init__(inputs, torch.from_numpy(self._vectors), 1)
+
+    def pixels(self, places: Integers) -> Pixels:
+        return self._vectors[places]

@@ -17,7 +17,7 @@ from dail_core.store.blobs import Blob
 from dail_core.store.files import Files
 from dail_core.training.exemplars import Exemplars
 from dail_core.training.feature_store import frozen_features
-from dail_core.training.inputs import FeatureInputs, Inputs
+from dail_core.training.inputs import FeatureInputs, Inputs, VectorInputs
 from dail_core.training.weights import load_tensors, prefixed, save_tensors, under
 
 CARRIED, PER_IMAGE = "carried.", "per_image."
@@ -92,6 +92,8 @@ class SessionData:
         inputs = Inputs(parts, ids, self.architecture, self.device)
         if not self.architecture.top:
             return inputs
+        if self.architecture.vector_width:
+            return VectorInputs(inputs)
         features = frozen_features(self.files, self.architecture, self.device, ids, self.images)
         return FeatureInputs(inputs, torch.from_numpy(features), self.architecture.exemplar_size)
 

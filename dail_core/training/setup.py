@@ -7,14 +7,12 @@ import torch
 
 from dail_core.models.architecture import Architecture
 from dail_core.registry.loading import plain_class
-from dail_core.settings.parts import Role
+from dail_core.settings.parts import MODEL_ROLES
 from dail_core.stages.stage import Stage
 from dail_core.store.files import Files
 from dail_core.training.networks import Networks
 from dail_core.training.pretrained import with_weights
 from dail_core.training.session_data import SessionData
-
-MODEL_ROLES: tuple[Role, ...] = ("backbone", "growth", "head", "read_out")
 
 
 class Arithmetic(NamedTuple):
@@ -30,15 +28,18 @@ def open_stage(stage: Stage, files: Files) -> tuple[SessionData, Networks]:
 
 def _architecture(stage: Stage, files: Files) -> Architecture:
     settings, parts = stage.settings, {role: it for role, it in stage.settings.parts.items() if role in MODEL_ROLES}
+    images, names = stage.source.open()[0], (parts["backbone"].name, parts["head"].name)
     if stage.parent:
         architecture = Architecture.from_stored(stage.parent.architecture)
+    elif width := images.vector_width:
+        layers = (settings.model.hidden, settings.model.width) if settings.traits["trains_network"] else ()
+        architecture = Architecture(*names, image_size=1, mean=[0.0] * 3, std=[1.0] * 3, top=[width, *layers])
     else:
         augmentation, data = plain_class(settings.parts["augmentation"]), settings.data
-        names = parts["backbone"].name, parts["head"].name
         architecture = Architecture(*names, data.image_size, [*augmentation.mean], [*augmentation.std], data.resize)
         if settings.model.is_pretrained:
             architecture = with_weights(architecture, settings, files, stage.device)
-    if pixel_range := stage.source.open()[0].pixel_range:
+    if pixel_range := images.pixel_range:
         architecture = replace(architecture, pixel_range=list(pixel_range))
     own_code: dict[str, str] = {role: part.own_code for role, part in parts.items() if part.own_code}
     for role in (role for role in parts if own_code.get(role) != architecture.own_code.get(role)):
