@@ -1,25 +1,25 @@
 """`dail.run` and `dail.continue_run`."""
 
 import contextlib
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from dail.commands.text import printable
+from dail.fetching import fetch_weights
 from dail_cluster import DEFAULT_WAIT
 from dail_cluster.runner import RayRunner
 from dail_core.code import check_unchanged
-from dail_core.config import anchor_paths, load_layer, resolve
+from dail_core.config import Base, anchor_paths, load_layer, resolve
 from dail_core.data.objects import Data, as_source
 from dail_core.errors import BadInput
 from dail_core.metrics import accuracies
-from dail_core.progress import Advance, Watch
+from dail_core.progress import Advance, Watch, say
 from dail_core.runs.continuation import plan_continuation
 from dail_core.runs.plan import RunPlan, plan_run
 from dail_core.runs.record import want_models
-from dail_core.runs.walk import Compute, RunResult, compute_here, walk_to_end
+from dail_core.runs.walk import Compute, RunResult, compute_here, stored_result, walk_to_end
 from dail_core.stages.backend import Backend, DeviceChoice
 from dail_core.store.files import Files, Location
 from dail_core.store.reader import Results
@@ -34,7 +34,7 @@ class ContinuedResult(RunResult):
 
 
 def run(
-    base: str | os.PathLike[str] = "digits",
+    base: Base = "digits",
     settings: Mapping[str, Any] | None = None,
     *,
     store: Location = "results",
@@ -45,18 +45,23 @@ def run(
     quiet: bool = False,
     retrain_missing: bool = False,
 ) -> RunResult:
-    """Trains a preset or a run file, with `settings` such as `{"mixture.delta": 0.6}` on top.
+    """Trains a preset, a run file or your data, with `settings` such as `{"mixture.delta": 0.6}` on top.
+
+    Data is a folder, a file or an object such as `(inputs, labels)`. dail chooses the settings that you leave out.
 
     Stages that the store already holds are not trained again, so calling again resumes. The run stays in this process,
     unless it has several workers or `address` names a Ray cluster.
     """
-    chosen = resolve(load_layer(base), anchor_paths(settings or {}, Path()))
     _check_threads(threads)
+    given = anchor_paths(settings or {}, Path())
+    chosen = resolve(load_layer(base, given=given, say=None if quiet else say), given)
     check_unchanged()
     trains_here = not address and chosen.train.workers == 1
     with RayRunner(address, device, threads, 1, None, wait) as runner, contextlib.ExitStack() as workers:
         plan = plan_run(chosen, Backend.detect(device) if trains_here else runner.backend)
         files = Files(store, create=True)
+        if not address and not stored_result(plan, files):
+            fetch_weights([chosen], files)
 
         def compute(advance: Advance) -> Compute:
             if trains_here:

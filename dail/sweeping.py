@@ -1,15 +1,16 @@
 """`dail.sweep`."""
 
 import contextlib
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from dail.commands.text import printable
+from dail.fetching import fetch_weights
 from dail_cluster import DEFAULT_WAIT
 from dail_cluster.runner import RayRunner
+from dail_core.config import Base
 from dail_core.errors import BadInput
-from dail_core.progress import Watch
+from dail_core.progress import Watch, say
 from dail_core.runs.record import want_models
 from dail_core.runs.walk import RunResult
 from dail_core.stages.backend import Backend, DeviceChoice
@@ -27,7 +28,7 @@ def sweep(
     settings: Mapping[str, Any] | None = None,
     *,
     store: Location = "results",
-    base: str | os.PathLike[str] | None = None,
+    base: Base | None = None,
     seeds: Sequence[int] | None = None,
     orders: Sequence[int] | None = None,
     trials: int | None = None,
@@ -43,13 +44,16 @@ def sweep(
 ) -> SweepResult:
     """Trains a built-in space, a sweep file or a mapping of the same form, with fixed `settings` on top.
 
+    `base` replaces the space's own, and is anything that `dail.run` takes.
     `threads` and `gpus` are each worker's; without `gpus`, small runs share a GPU. `wait` is the seconds that a cluster
     may take to give the first worker room. Nothing that the store holds is trained again, so calling again resumes;
     `retrain_missing` also trains finished runs whose model is lost. A run that fails does not stop the others:
     see the result's `failed`.
     """
     seeds, orders = (None if given is None else list(given) for given in (seeds, orders))
-    chosen = load_space(space, settings, base=base, seeds=seeds, orders=orders, trials=trials)
+    chosen = load_space(
+        space, settings, base=base, seeds=seeds, orders=orders, trials=trials, say=None if quiet else say
+    )
     with _choose_runner(ray, address, device, threads, gpus, max_workers, wait) as runner:
         planned = SweepPlan(chosen, runner.backend)
         if (workers := max(planned.widths)) > 1 and not ray:
@@ -59,6 +63,8 @@ def sweep(
 
         def work(job_queue: JobQueue) -> None:
             if job_queue.jobs_left:
+                if not address:
+                    fetch_weights((run.settings for _, run in planned.points), files)
                 with _watching(job_queue, quiet) as watch:
                     while notes:
                         watch.say(f"Note: {printable(notes.pop(0))}")
@@ -83,7 +89,7 @@ def dry_run(
     **size: Any,
 ) -> CostEstimate:
     """The work that `sweep` has ahead. Times a few batches on this machine, and writes nothing to the store."""
-    chosen = load_space(space, settings, **size)
+    chosen = load_space(space, settings, say=say, **size)
     with RayRunner(address, device, threads, 1, None, wait) as runner:
         planned = SweepPlan(chosen, runner.backend)
     try:

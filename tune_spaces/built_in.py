@@ -97,7 +97,8 @@ def baselines(base: Flat | None, flags: Flat) -> Space:
     rows = [
         Row(method.title, {"method.name": name, "mixture.enabled": False})
         for name, method in methods.items()
-        if (method.trains_network or settings.model.is_pretrained) and _goes_with(name, base | flags)
+        if (method.trains_network or settings.model.is_pretrained or settings.model.frozen)
+        and _goes_with(name, base | flags)
     ]
     rows.append(Row("DER w/ ours", {"method.name": "der", "mixture.enabled": True}))
     rows.sort(key=lambda row: ("lower", None, "upper").index(methods[row.settings["method.name"]].table_bound))

@@ -1,14 +1,15 @@
 """Sweep files, and the same thing as a Python mapping."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from dail_core.config import anchor_paths, load_layer, read_toml
+from dail_core.config import PRESETS, Base, anchor_paths, load_layer, read_toml
 from dail_core.config.resolve import check_name
+from dail_core.data.objects import as_source, is_in_memory
 from dail_core.errors import BadInput
 from dail_core.settings import Flat, flatten
 from dail_core.user_paths import user_path
@@ -41,7 +42,7 @@ class _SweepFile(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     name: str | None = None
-    base: str | Path = "digits"
+    base: Base = "digits"
     seeds: _Seeds | None = None
     orders: _Seeds | None = None
     evaluate: Literal["test", "validation"] | None = None
@@ -57,14 +58,20 @@ def load_space(
     source: SpaceSource,
     flags: Mapping[str, Any] | None = None,
     *,
-    base: str | os.PathLike[str] | None = None,
+    base: Base | None = None,
     seeds: Sequence[int] | None = None,
     orders: Sequence[int] | None = None,
     trials: int | None = None,
+    say: Callable[[str], None] | None = None,
 ) -> Space:
     """A built-in space, a sweep file or a mapping of the same form, with what the caller gives on top."""
     flags = anchor_paths(flags or {}, Path())
-    layer = None if base is None else load_layer(base)
+    base = as_source(base) if base is not None and is_in_memory(base) else base
+
+    def layer_of(own: Base, folder: Path, fixed: Flat, swept: Collection[str]) -> Flat:
+        chosen, within = (own, folder) if base is None else (base, Path())
+        return load_layer(chosen, within, given=fixed | flags, swept=swept, say=say)
+
     repeats = {}
     for name, values, setting in (("seeds", seeds, "seed"), ("orders", orders, ORDER)):
         if values is not None and setting in flags:
@@ -73,11 +80,13 @@ def load_space(
     given = _parse(repeats | {"search": None if trials is None else {"trials": trials}}, "the arguments")
 
     if isinstance(source, str) and source in BUILT_IN:
-        space = BUILT_IN[source](layer, flags)
+        space = BUILT_IN[source](None if base is None else load_layer(base, given=flags), flags)
+        if base is not None and base not in PRESETS:  # what is chosen for data depends on what the space sweeps
+            space = BUILT_IN[source](layer_of(base, Path(), {}, space.swept), flags)
     elif isinstance(source, Mapping):
-        space = _from_file(_parse(source, "the sweep"), "sweep", Path(), layer)
+        space = _from_file(_parse(source, "the sweep"), "sweep", Path(), layer_of)
     elif (path := user_path(source)).is_file():
-        space = _from_file(_parse(read_toml(path), str(path)), path.stem, path.parent, layer)
+        space = _from_file(_parse(read_toml(path), str(path)), path.stem, path.parent, layer_of)
     else:
         raise BadInput(f"{str(source)!r} is neither a space nor a file. The spaces are {', '.join(BUILT_IN)}.")
 
@@ -98,7 +107,7 @@ def _parse(values: Mapping[str, Any], where: str) -> _SweepFile:
         raise BadInput(f"In {where}, {'.'.join(map(str, first['loc']))} = {first['input']!r}: {remedy}.") from None
 
 
-def _from_file(file: _SweepFile, name: str, folder: Path, base: Flat | None) -> Space:
+def _from_file(file: _SweepFile, name: str, folder: Path, layer_of: Callable[..., Flat]) -> Space:
     search, sobol = file.search or _Search(), file.sobol or _Sobol()
     tables: dict[Kind, Any] = {
         "grid": file.grid,
@@ -122,10 +131,11 @@ def _from_file(file: _SweepFile, name: str, folder: Path, base: Flat | None) -> 
     _check_evaluate(kind, fixed)
     if unknown := [objective for objective in search.objectives if objective not in OBJECTIVES]:
         raise BadInput(f"search.objectives has {unknown[0]!r}. Choose from {', '.join(OBJECTIVES)}.")
+    swept = [*axes, *(setting for row in rows for setting in (*row.settings, *row.search))]
     return Space(
         name=file.name or name,
         kind=kind,
-        base=(load_layer(file.base, folder) if base is None else base) | fixed,
+        base=layer_of(file.base, folder, fixed, swept) | fixed,
         axes=axes,
         rows=rows or Space.rows,
         seeds=tuple(file.seeds or ()),

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "base",
-        metavar="PRESET|FILE.toml",
-        help=f"a run file, or one of {', '.join(PRESETS)}; with --after, the folder of new images",
+        metavar="FOLDER|PRESET|FILE.toml",
+        help=f"your images, for which dail chooses the settings; a run file; or one of {', '.join(PRESETS)}. "
+        "With --after, the folder of new images",
     )
     parser.add_argument("--after", metavar="RUN", help="train new images as this finished run's next session")
     parser.add_argument("--address", help="train on this Ray cluster; `auto` is the one that this machine is part of")
@@ -55,7 +56,8 @@ def _dry_run(options: argparse.Namespace, hardware_and_store: dict[str, Any]) ->
 
     if options.after:
         raise BadInput("--dry-run cannot look ahead of --after. `dail data check FOLDER` shows the new images.")
-    workers = resolve(load_layer(options.base), anchor_paths(options.settings, Path())).train.workers
+    given = anchor_paths(options.settings, Path())
+    workers = resolve(load_layer(options.base, given=given), given).train.workers
     one_run = {"grid": {"train.workers": [workers]}}
     where = {"address": options.address, "wait": options.wait}
     return outlook(dry_run(one_run, options.settings, base=options.base, **where, **hardware_and_store))

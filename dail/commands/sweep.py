@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("space", metavar="SPACE|FILE.toml", help=f"a sweep file, or one of {', '.join(BUILT_IN)}")
-    parser.add_argument("--base", metavar="PRESET|FILE.toml", help="sweep around this instead of the space's own base")
+    parser.add_argument(
+        "--base", metavar="FOLDER|PRESET|FILE.toml", help="sweep around this instead of the space's own base"
+    )
     parser.add_argument("--seeds", type=seeds, metavar="1,2,3", help="train each point with each of these seeds")
     parser.add_argument("--orders", type=seeds, metavar="1,2,3", help="train each point in these seeds' session orders")
     parser.add_argument("--trials", type=positive, help="the number of trials of a search or [sobol]; more continue it")

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dail_core.models.catalogue import look_up
+from dail_core.models.download import local_weights
 from dail_core.models.extractor import Extractor, Output
 
 
@@ -49,7 +50,8 @@ class TimmNetwork(Extractor):
 
         super().__init__()
         self.recipe, self.frames = recipe, frames
-        self.network: Any = timm.create_model(recipe.name, pretrained=download, num_classes=0, **recipe.arguments)
+        weights = {"pretrained": True, "pretrained_cfg_overlay": local_weights(recipe.name)} if download else {}
+        self.network: Any = timm.create_model(recipe.name, num_classes=0, **weights, **recipe.arguments)
         with torch.no_grad():
             # timm's own attributes for this differ between families.
             self.width = self.network.eval()(torch.zeros(1, 3, recipe.input_size, recipe.input_size)).shape[1]

@@ -27,10 +27,7 @@ class Card:
 
 @functools.cache
 def look_up(name: str) -> Card:
-    try:
-        import timm
-    except ModuleNotFoundError:
-        raise BadInput(f"model.backbone = 'timm:{name}' needs timm. Install it with `pip install timm`.") from None
+    import timm
 
     known = timm.list_pretrained()
     if not any(name in (full, full.partition(".")[0]) for full in known):

@@ -83,8 +83,7 @@ def _read(files: Files, name: str) -> dict[str, Any] | None:
 def _download(recipe: Recipe) -> TimmNetwork:
     try:
         return TimmNetwork(recipe, download=True)
-    except Exception as error:  # the hub's clients have no common error
-        raise DailError(
-            f"timm could not load {recipe.name} at size {recipe.input_size}: {error}\nThe first use in a store needs "
-            "the Hugging Face hub, or HF_HOME set to a folder that holds the model."
-        ) from None
+    except DailError:
+        raise
+    except Exception as error:  # whatever a damaged file or an unfit size raises
+        raise DailError(f"timm could not load {recipe.name} at size {recipe.input_size}: {error}") from None
