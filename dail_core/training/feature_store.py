@@ -1,16 +1,18 @@
 """A frozen pretrained network's features. Each image goes through it once on a machine, and once in a store."""
 
+import contextlib
+import copy
 import functools
-import time
 from collections.abc import Callable
 
 import numpy as np
 import safetensors.numpy
 import torch
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from dail_core import flops
+from dail_core.backbones.pretrained import TimmNetwork
 from dail_core.data.images import ImageSet, Integers
 from dail_core.devices import PROFILES
 from dail_core.errors import DailError
@@ -21,9 +23,10 @@ from dail_core.models.frozen import Frozen
 from dail_core.progress import Watch
 from dail_core.store.files import Files
 from dail_core.training.inputs import Inputs
-from dail_core.training.pretrained import pretrained_network
+from dail_core.training.pretrained import for_features_only, pretrained_network
 
-SECONDS_BETWEEN_SAVES = 60.0
+BATCHES_IN_A_SHARE = 4
+"""A worker computes and saves so much of the pass at a time."""
 
 Vectors = NDArray[np.float32]
 
@@ -44,10 +47,10 @@ class _Folder:
         for name in sorted(names - self.names):
             if content := files.read_intact(f"{folder}/{name}"):
                 self._note(name, **safetensors.numpy.load(content))
-        return np.unique(np.array([image for image in ids.tolist() if image not in self.by_id], np.int64))
+        return np.array(sorted(set(ids.tolist()).difference(self.by_id)), np.int64)
 
     def take(self, ids: Integers) -> Vectors:
-        return np.array([self.by_id[image] for image in ids.tolist()])
+        return np.concatenate(list(map(self.by_id.__getitem__, ids.tolist()))).reshape(len(ids), -1)
 
     def add(self, files: Files, folder: str, ids: Integers, features: Vectors) -> None:
         content = safetensors.numpy.save({"ids": ids, "features": features})
@@ -71,44 +74,59 @@ def frozen_features(
     folder = architecture.features
     assert folder is not None
     stored = _read_so_far(files.location, folder)
-    if len(stored.missing(files, folder, ids)):
+    if len(missing := stored.missing(files, folder, ids)):
         cache = Files(cache_folder() / "features", create=True)
         cached = _read_so_far(cache.location, folder)
+        if len(unseen := cached.missing(cache, folder, missing)):
+            if lost := len(np.setdiff1d(unseen, images.ids)):
+                raise DailError(
+                    f"{files.path(folder)} has lost the features of {lost:,} exemplars. "
+                    "Restore that folder, or repeat the run that these exemplars came from."
+                )
+            share_size = BATCHES_IN_A_SHARE * PROFILES[device.type].decoded_images
+            _share_out(cache, folder, missing, unseen, share_size, _feature_pass(files, architecture, device, images))
         # A node's other workers wait, and then find the features in the store.
         with FileLock(cache_folder() / f"{folder}.lock"):
             if len(missing := stored.missing(files, folder, ids)):
-                if len(unseen := cached.missing(cache, folder, missing)):
-                    _compute(files, architecture, device, unseen, images, functools.partial(cached.add, cache, folder))
                 stored.add(files, folder, missing, cached.take(missing))
     return stored.take(ids)
 
 
-def _compute(
-    files: Files,
-    architecture: Architecture,
-    device: torch.device,
-    wanted: Integers,
-    images: ImageSet,
-    save: Callable[[Integers, Vectors], None],
+def _share_out(
+    cache: Files, folder: str, ids: Integers, unseen: Integers, size: int, compute: Callable[[Integers], Vectors]
 ) -> None:
-    ids, rows, _ = np.intersect1d(images.ids, wanted, return_indices=True)
-    if len(ids) < len(wanted):
-        raise DailError(
-            f"{files.path(str(architecture.features))} has lost the features of {len(wanted) - len(ids):,} exemplars. "
-            "Restore that folder, or repeat the run that these exemplars came from."
-        )
-    network = pretrained_network(files, architecture, frames=False)
+    """Workers that want the same images cut the same shares. Each takes those that are free, then awaits the rest."""
+    cached = _read_so_far(cache.location, folder)
+    shares = {int(it[0]): np.intersect1d(it, unseen) for it in np.split(ids, range(size, len(ids), size))}
+    shares = {first: share for first, share in shares.items() if len(share)}
+    with Watch(len(unseen), "features") as watch:
+        for waits in (False, True):
+            for first in list(shares):
+                with contextlib.suppress(Timeout), FileLock(cache_folder() / folder / f"{first}.lock", blocking=waits):
+                    if len(left := cached.missing(cache, folder, shares[first])):
+                        cached.add(cache, folder, left, compute(left))
+                    watch.advance(len(shares.pop(first)))
+
+
+_last_network: dict[str | None, TimmNetwork] = {}
+"""Each session brings new images, and building a network takes as long as passing dozens through it."""
+
+
+def _feature_pass(
+    files: Files, architecture: Architecture, device: torch.device, images: ImageSet
+) -> Callable[[Integers], Vectors]:
+    if architecture.features not in _last_network:
+        _last_network.clear()
+        _last_network[architecture.features] = for_features_only(pretrained_network(files, architecture, frames=False))
+    network = copy.deepcopy(_last_network[architecture.features])
     frozen = Frozen(network.to(device, memory_format=torch.channels_last), torch.float32)  # type: ignore[call-overload]
-    step, saved, last_save = PROFILES[device.type].decoded_images, 0, time.monotonic()
-    unsaved: list[Vectors] = []
-    # Each stage counts the features that it needs, whoever computed them.
-    with Watch(len(ids), "features") as watch, flops.apart():
-        for start in range(0, len(ids), step):
-            end = min(start + step, len(ids))
-            inputs = Inputs([(images.pixels, rows[start:end])], ids[start:end], architecture, device)
-            framed = network.recipe.frame(inputs.take(torch.arange(end - start, device=device)))
-            unsaved.append(frozen(framed).cpu().numpy())
-            watch.advance(end - start)
-            if end == len(ids) or time.monotonic() - last_save > SECONDS_BETWEEN_SAVES:
-                save(ids[saved:end], np.concatenate(unsaved))
-                unsaved, saved, last_save = [], end, time.monotonic()
+    known, rows = np.unique(images.ids, return_index=True)
+
+    def compute(ids: Integers) -> Vectors:
+        inputs = Inputs([(images.pixels, rows[np.searchsorted(known, ids)])], ids, architecture, device)
+        batches = torch.arange(len(ids), device=device).split(PROFILES[device.type].decoded_images)
+        # Each stage counts the features that it needs, whoever computed them.
+        with flops.apart():
+            return torch.cat([frozen(network.recipe.frame(inputs.take(it))) for it in batches]).cpu().numpy()
+
+    return compute

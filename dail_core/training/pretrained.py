@@ -49,6 +49,17 @@ def pretrained_network(
     return load_module(files, Blob(**architecture.pretrained), network) if with_weights else network
 
 
+def for_features_only(backbone: TimmNetwork) -> TimmNetwork:
+    """A transformer that pools by its class token needs no other token after the last attention."""
+    from timm.models.vision_transformer import Block, VisionTransformer
+
+    network = backbone.network
+    if type(network) is VisionTransformer and network.global_pool == "token" and type(network.blocks[-1]) is Block:
+        for name in ("attn.proj", "mlp"):
+            network.blocks[-1].get_submodule(name).register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
+    return backbone
+
+
 def _kept_weights(files: Files, recipe: Recipe) -> dict[str, Any]:
     """The weights' blob, the width of the network's features, and what they cost."""
     name = f"pretrained/{digest(vars(recipe))}.json"

@@ -1,6 +1,8 @@
 """timm backbones. The weights come from the Hugging Face hub or its local cache."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import numpy as np
 import pytest
@@ -13,7 +15,9 @@ import dail
 from dail_core.backbones.pretrained import Recipe, TimmNetwork
 from dail_core.config import PRESETS, resolve
 from dail_core.store.blobs import Blob, read_blob
+from dail_core.store.files import Files
 from dail_core.training import feature_store
+from dail_core.training.pretrained import for_features_only
 from tests.core.pictures import QUICK, two_domains
 
 NAME = "resnet18.a1_in1k"
@@ -81,6 +85,14 @@ def test_features_are_those_of_timm_with_its_own_transform():
     assert torch.cosine_similarity(features, expected).item() > 0.999
 
 
+@pytest.mark.parametrize("pooling", ["token", "avg"])
+def test_skipping_a_transformers_last_tokens_leaves_its_features_as_they_are(pooling):
+    recipe = Recipe("test_vit.r160_in1k", {"img_size": 32, "global_pool": pooling}, 32, 32, "bicubic")
+    network, images = TimmNetwork(recipe).eval(), torch.randn(2, 3, 32, 32)
+    whole = network(images).features
+    torch.testing.assert_close(for_features_only(network)(images).features, whole)
+
+
 def test_defaults_follow_the_backbone_unless_they_are_given():
     own = {"data.source": "/photos", "model.backbone": "timm:resnet18"}
     settings = resolve(own)
@@ -103,3 +115,20 @@ def test_defaults_follow_the_backbone_unless_they_are_given():
 def test_bad_choices_are_refused(given, message):
     with pytest.raises(dail.BadInput, match=message):
         resolve(FROZEN, given)
+
+
+def test_workers_that_want_the_same_features_divide_the_pass(tmp_path, monkeypatch):
+    monkeypatch.setenv("DAIL_CACHE", str(tmp_path))
+    cache, ids, both_at_work, computed = Files(tmp_path / "features", create=True), np.arange(40), Barrier(2), []
+
+    def compute(share):
+        computed.extend(share)
+        both_at_work.wait(timeout=30)
+        return share[:, None].astype(np.float32)
+
+    # A folder for each thread, as each worker's process has.
+    monkeypatch.setattr(feature_store, "_read_so_far", lambda *_: feature_store._Folder())
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda _: feature_store._share_out(cache, "features/net", ids, ids, 10, compute), range(2)))
+    assert sorted(computed) == ids.tolist()
+    assert not len(feature_store._Folder().missing(cache, "features/net", ids))
