@@ -99,6 +99,17 @@ def watched(watch: bool = True) -> Iterator[None]:
         _watch(before)
 
 
+@contextlib.contextmanager
+def counted_as(flops: float) -> Iterator[None]:
+    """Where work is being watched, this number stands in for what is done inside."""
+    if (tally := _tally.get()) is None:
+        yield
+        return
+    before = tally.flops
+    yield
+    tally.flops = before + flops * tally.is_watching
+
+
 def add(flops: float) -> None:
     if tally := _tally.get():
         tally.flops += flops

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dail_core.models.extractor import Extractor, Output
+from dail_core.models.winograd import Conv2d
 
 PATCH = 2
 PATCH_VALUES = 3 * PATCH**2
@@ -60,7 +61,7 @@ class Whitened(Extractor):
 
 
 def _unit(inputs: int, outputs: int, *, pool: bool = False) -> nn.Module:
-    conv, norm = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs, momentum=0.4)
+    conv, norm = Conv2d(inputs, outputs), nn.BatchNorm2d(outputs, momentum=0.4)
     with torch.no_grad():
         nn.init.dirac_(conv.weight[:inputs])
         conv.weight *= outputs**0.5 / conv.weight.norm()

@@ -2,14 +2,15 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+from dail_core.models.winograd import Conv2d, convolve
 
 
 class ConvUnit(nn.Module):
     def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1, *, relu: bool = True) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
+        self.conv = Conv2d(inputs, outputs, kernel, stride)
         self.norm = nn.BatchNorm2d(outputs)
         self.relu = relu
 
@@ -39,7 +40,7 @@ class FoldedUnit(nn.Module):
                 sides = (-(-side // stride) for side, stride in zip(inputs.shape[2:], self.geometry[0], strict=True))
                 shortcut = inputs.new_zeros(len(inputs), *sides, len(self.weight)).permute(0, 3, 1, 2)
             return torch.cudnn_convolution_add_relu(inputs, self.weight, shortcut, 1, self.bias, *self.geometry)
-        return _finish(F.conv2d(inputs, self.weight, self.bias, *self.geometry), shortcut, self.relu)
+        return _finish(convolve(inputs, self.weight, self.bias, self.geometry[0][0]), shortcut, self.relu)
 
 
 def _finish(outputs: Tensor, shortcut: Tensor | None, relu: bool) -> Tensor:
