@@ -43,6 +43,9 @@ def architecture_of(settings: Settings) -> Architecture:
 def new_extractor(settings: Settings) -> Extractor:
     extractor: Extractor = part_of(settings, "backbone")(settings.data.image_size)
     extractor.wants_signed_features = part_of(settings, "head").compares_directions
+    for layer in extractor.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.__class__ = nn.Conv2d  # torch's own convolution, as every peer has it
     return extractor
 
 
