@@ -5,7 +5,6 @@ Each run has 10 sessions of 200 epochs, 20 classes in 5 domains, and 30 componen
 
 import itertools
 import json
-import os
 import resource
 import shutil
 import subprocess
@@ -56,8 +55,6 @@ def main(folder: Path) -> None:
     store, report = folder / "store", folder / "report.html"
     if not store.exists():
         fill(store)
-    os.environ["DAIL_CACHE"] = str(folder / "cache")
-    shutil.rmtree(folder / "cache", ignore_errors=True)
     measured = {
         "build": time_command("report", store, "--output", report),
         "megabytes": report.stat().st_size / 1e6,

@@ -16,6 +16,7 @@ from dail_analysis.runs import (
     best_of,
     evaluated_on,
     group,
+    image_set_names,
     tell_apart,
     telling_settings,
 )
@@ -94,8 +95,9 @@ def comparisons(sweep: Sweep) -> list[Comparison]:
     is_study = sweep.kind in ("grid", "vary") and sweep.swept and not set(sweep.swept) & set(METHOD_SETTINGS)
     if is_study or sweep.kind == "sobol":
         return []
-    by_images = group(sweep.points, lambda point: point.first.origin["images"])
-    return [Comparison(sweep, points[0].first.source, _cells(sweep, points)) for points in by_images.values()]
+    sets = list(group(sweep.points, lambda point: point.first.origin["images"]).values())
+    sources = image_set_names([[point.first for point in points] for points in sets])
+    return [Comparison(sweep, source, _cells(sweep, points)) for source, points in zip(sources, sets, strict=True)]
 
 
 def comparison_table(comparison: Comparison, metrics: Sequence[Metric] = ()) -> Table:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from dail_analysis.metrics import METRICS, Metric
-from dail_analysis.names import Values, file_name, hashable, listed, method_name, value_text, varying
+from dail_analysis.names import Values, describe, file_name, hashable, listed, method_name, value_text, varying
 from dail_core.settings.run import PLACES
 from dail_core.statistics import Estimate, Repeat, estimate
 from dail_core.store.reader import Results
@@ -238,6 +238,21 @@ def tell_apart(names: Sequence[Hashable], origins: Sequence[Values]) -> list[dic
                 value = origins[place].get(part)
                 marks[place][part] = seen.index(value) + 1 if part == "session order" else _mark(part, value)
     return marks
+
+
+def image_set_names(sets: Sequence[Sequence[Run]]) -> list[str]:
+    """For the runs on each set of images, its source. Sets of one source also get the settings that tell them apart."""
+    names = [runs[0].source for runs in sets]
+    facts = [[{**run.settings, "data.holdout_by": run.holdout_by} for run in runs] for runs in sets]
+    for places in group(range(len(sets)), lambda place: (names[place], evaluated_on(sets[place]))).values():
+        unsteady = {"data.source", *(name for place in places for name in varying(facts[place]))}
+        differing = varying([facts[place][0] for place in places])
+        telling = [name for name in differing if name.startswith("data.") and name not in unsteady]
+        marks = [describe({name: facts[place][0].get(name) for name in telling}) for place in places]
+        for place, mark in zip(places, marks, strict=True):
+            digest = f"images {sets[place][0].origin['images'][:8]}" * (marks.count(mark) > 1)
+            names[place] = ", ".join(filter(None, [names[place], mark, digest]))
+    return names
 
 
 def _mark(part: str, value: object) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from dail_analysis.names import Values, hashable, varying
-from dail_analysis.runs import ORDER, Point, Run, evaluated_on, group, make_points
+from dail_analysis.runs import ORDER, Point, Run, evaluated_on, group, image_set_names, make_points
 from dail_core.settings.run import PLACES
 from dail_core.store.reader import Results
 
@@ -82,14 +82,14 @@ def load_sweeps(results: Results, runs: Mapping[str, Run]) -> list[Sweep]:
 
 def gather(runs: Iterable[Run], name: str = "Single runs") -> list[Sweep]:
     """One sweep for each image set and hold-out, over whichever settings differ between its runs."""
-    sweeps = []
-    for number, alike in enumerate(group(runs, lambda run: (run.origin["images"], run.evaluate)).values(), 1):
+    sweeps, sets = [], list(group(runs, lambda run: (run.origin["images"], run.evaluate)).values())
+    for number, (alike, source) in enumerate(zip(sets, image_set_names(sets), strict=True), 1):
         swept = [setting for setting in varying([run.settings for run in alike]) if setting not in PLACES]
         trials = [
             Trial(place, run.row["status"], {s: run.settings.get(s) for s in swept}, run, error=run.row["error"])
             for place, run in enumerate(alike)
         ]
-        title = f"{name} on {alike[0].source} ({evaluated_on(alike)})"
+        title = f"{name} on {source} ({evaluated_on(alike)})"
         sweeps.append(Sweep(f"single-{number}", title, "single", "", swept, trials, len(trials), _points(trials)))
     return sweeps
 

@@ -1,11 +1,15 @@
+import numpy as np
 import pyarrow as pa
 import pytest
+from sklearn.datasets import load_digits
+from sklearn.manifold import TSNE, trustworthiness
 
 from dail_analysis import Analysis
 from dail_analysis.cells import Cells
 from dail_analysis.figures.dendrogram import dendrogram
 from dail_analysis.figures.pairs import forgetting_map, matrix
 from dail_analysis.search import Search
+from dail_analysis.tsne import tsne
 from tests.analysis.stores import add_search
 from tests.analysis.summaries import said
 
@@ -83,11 +87,21 @@ def test_the_dendrogram_is_cut_below_delta(analysis, run):
     assert figure["layout"]["xaxis"]["title"]["text"] == "3 components in use, reduced to 2"
 
 
-def test_tsne_is_computed_once(analysis, run, monkeypatch):
+def test_tsne_has_every_image_and_repeats(analysis, run):
     first = analysis.tsne(run, "domain")
     assert [len(trace.x) for trace in first.data] == [12, 12, 12]
-    monkeypatch.setattr("sklearn.manifold.TSNE", None)
     assert analysis.tsne(run, "domain") == first
+
+
+def test_tsne_keeps_neighbours_as_well_as_scikit_learns():
+    digits = load_digits().data[:150].astype(np.float32)
+    theirs = TSNE(max_iter=400, init="pca", random_state=0).fit_transform(digits)
+    assert trustworthiness(digits, tsne(digits)) > trustworthiness(digits, theirs) - 0.005
+
+
+@pytest.mark.parametrize("rows", [[[1, 1]], [[0, 0], [1e-20, 0]], [[0, 0], [1e20, 1], [0, 1]], [[0, 0], [np.nan, 1]]])
+def test_tsne_places_the_features_of_a_collapsed_or_diverged_model(rows):
+    assert np.isfinite(tsne(np.array(rows * 20, np.float32))).all()
 
 
 def test_a_search_is_judged_by_its_finished_trials(store):

@@ -10,10 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 import dail
-from dail_analysis import Analysis
-from dail_analysis.page import run_views
+from dail_analysis.runs import group
 from dail_core.config import parse_flag
-from dail_core.machine_cache import cache_folder
 from dail_core.store.records import delete_record, versions
 from tests.analysis.browser import card, download, middle, opened, run_card
 from tests.analysis.stores import AWKWARD, Store
@@ -142,6 +140,25 @@ def test_an_address_takes_the_start_of_an_id_and_says_when_there_is_no_such_run(
     expect(page.locator("dialog h2")).to_have_text("No run of this report has an id that starts with “nope”")
 
 
+def test_an_address_that_fits_several_runs_offers_each(page, analysis):
+    start, ids = max(group(analysis.runs, lambda run_id: run_id[0]).items(), key=lambda item: len(item[1]))
+    page.evaluate(f"location.hash = 'run={start}'")
+    run = page.locator("dialog")
+    expect(run.locator("h2")).to_have_text(f"{len(ids)} runs of this report have an id that starts with “{start}”")
+    assert sorted(run.get_by_role("link").all_text_contents()) == sorted(ids)
+    run.get_by_role("link", name=ids[-1]).click()
+    expect(run).to_contain_text(f"Run {ids[-1]}")
+
+
+def test_the_bar_shows_runs_and_18_sweeps_at_1280_pixels(page):
+    assert page.viewport_size["width"] == 1280
+    links = page.locator("nav div").inner_html()
+    page.locator("nav div").evaluate("(box, links) => (box.innerHTML = links.repeat(6))", links)
+    for link in page.locator("nav a").all():
+        expect(link).to_be_in_viewport(ratio=1)
+    page.locator("nav div").evaluate("(box, links) => (box.innerHTML = links)", links)
+
+
 def test_the_overlay_is_in_sight_in_several_colours_and_can_be_cleared(page):
     runs, overlay = card(page, "Runs", 0), page.locator("#overlay")
     runs.get_by_role("searchbox").fill("delta = 0.7, memory size = 50")
@@ -260,20 +277,6 @@ def test_watch_follows_a_sweep_keeps_the_readers_filter_and_ends_with_it(browser
         assert not watcher.is_alive()
         expect(page.locator("header")).not_to_contain_text("following the store")
         expect(page.locator("#runs .tally")).to_contain_text("1 of 2 rows")
-
-
-def test_tsne_in_another_process_gives_the_same_views(store, monkeypatch):
-    ids = [store.run([70, 60], {"seed": seed}) for seed in (1, 2)]
-    analysis = Analysis(store.path)
-
-    def views():
-        shutil.rmtree(cache_folder() / "tsne", ignore_errors=True)
-        runs = [analysis.runs[run_id] for run_id in ids]
-        return run_views.run_views(analysis.results, [], runs, runs[:1], thumbnails=False)
-
-    in_this_process = views()
-    monkeypatch.setattr(run_views, "RUNS_WORTH_A_PROCESS", 2)
-    assert views() == in_this_process
 
 
 @pytest.mark.parametrize(("kind", "role"), [("grid", "point"), ("search", "trial"), ("sobol", "point")])

@@ -119,6 +119,20 @@ def test_sweeps_of_one_name_are_told_apart(store):
     assert [row["sweep"] for row in analysis.run_table().records()] == ["twin (s1)", "twin (s2)"]
 
 
+def test_tables_on_other_images_of_one_source_have_titles_that_say_how_they_differ(store):
+    for images, holdout_by in (("old", "resized"), ("new", "original"), ("edited", "original")):
+        store.run([50], {"data.holdout_by": holdout_by}, images_digest=images)
+    sizes = [{"data.image_size": size, "method.name": "der"} for size in (8, 16)]
+    store.sweep("sizes", "rows", [store.trial(it, [50], columns={"images_digest": str(it)}) for it in sizes])
+    assert [table.title for table in Analysis(store.path).tables()] == [
+        "sizes on digits, data.image_size = 8",
+        "sizes on digits, data.image_size = 16",
+        "Single runs on digits, data.holdout_by = resized (test)",
+        "Single runs on digits, data.holdout_by = original, images new (test)",
+        "Single runs on digits, data.holdout_by = original, images edited (test)",
+    ]
+
+
 def test_unfinished_runs_give_no_figure(analysis):
     [failed] = (row for row in analysis.sensitivity_table("mixture.delta").records() if row["δ"] == 1.1)
     assert (failed["Avg"], failed["Avg failed"], failed["Note"]) == (None, 1, "failed")

@@ -8,7 +8,6 @@ from importlib.resources import files
 import jinja2
 
 from dail_analysis.analysis import Analysis
-from dail_analysis.embeddings import project
 from dail_analysis.figures import style
 from dail_analysis.figures.style import Spec
 from dail_analysis.listing import run_table
@@ -33,7 +32,7 @@ def build_page(
     sweeps = analysis.find_sweeps(sweep)
     detailed = list(dict.fromkeys(map(analysis.find_run, details)))
     if len(detailed) > MOST_DETAILED:
-        raise BadInput(f"details names {len(detailed)} runs, but t-SNE is slow: choose at most {MOST_DETAILED}.")
+        raise BadInput(f"details names {len(detailed)} runs, but each makes the file larger: choose at most {MOST_DETAILED}.")
     runs = list(dict.fromkeys([*(analysis.runs[run.id] for it in sweeps for run in it.runs), *detailed]))
     chapters = [chapter(analysis, it) for it in sweeps]
     detailed = detailed or _best_runs(analysis, chapters)
@@ -79,8 +78,7 @@ def figures_for_print(analysis: Analysis, sweep: str | None, details: Sequence[s
         for section in chapter(analysis, it).sections
     ]
     for run, panels in panels_of_each(analysis.results, list(map(analysis.find_run, details))):
-        projections = project(analysis.results.table("embeddings", [run.id]))
-        parts.append((f"run {run.id}", [*panels, tsne_panel(analysis.results, run, projections)]))
+        parts.append((f"run {run.id}", [*panels, tsne_panel(analysis.results, run)]))
     figures: dict[str, tuple[Spec, Spec]] = {}
     for context, panel in ((context, panel) for context, own in parts for panel in own if panel.views):
         name, view = next(item for item in panel.views.items() if panel.first in (None, item[0]))

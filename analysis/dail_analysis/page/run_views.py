@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
-from joblib import Parallel, delayed  # type: ignore[import-untyped]
 
 from dail_analysis.cells import Cells
-from dail_analysis.embeddings import Projection, project
+from dail_analysis.embeddings import project
 from dail_analysis.figures import pairs
 from dail_analysis.figures import run as of_run
 from dail_analysis.figures.dendrogram import dendrogram, trees
@@ -31,7 +30,6 @@ EPOCHS_IN_ALL = 60_000
 
 MOST_RUNS_WITH_TREES = 200
 
-RUNS_WORTH_A_PROCESS = 200
 _MOST_CLASSES_ALONE = 100
 _READ_AT_ONCE = 20
 _MOST_SEEDS_LINKED = 20
@@ -48,19 +46,15 @@ def run_views(
         settings = [describe({name: own[name]}) for name in own]
         return pack(panels, **_heading(run), settings=settings, seeds=seeds, places=list(places[run]))
 
-    # In a large report t-SNE runs beside the other figures. It takes processes: a thread starves for the interpreter.
-    projections = Parallel(n_jobs=2 if len(runs) >= RUNS_WORTH_A_PROCESS else 1, return_as="generator")(
-        [delayed(project)(results.table("embeddings", [run.id])) for run in detailed]
-    )
     views, others = {}, [run for run in runs if run not in detailed]
     with Watch(len(runs), "Drawing the runs") as watch:
         for run, panels in panels_of_each(results, others, sharing=len(runs)):
             how = {"message": f"dail report --details {run.id} adds t-SNE and every dendrogram for this run."}
             views[run.id] = packed(run, panels and [*panels, single("t-SNE", how, wide=True)])
             watch.advance(1)
-        for (run, panels), projected in zip(panels_of_each(results, detailed), projections, strict=True):
+        for run, panels in panels_of_each(results, detailed):
             pictures = [_pictures(results, run)] if thumbnails and run.sessions else []
-            views[run.id] = packed(run, [*panels, tsne_panel(results, run, projected), *pictures])
+            views[run.id] = packed(run, [*panels, tsne_panel(results, run), *pictures])
             watch.advance(1)
     return views
 
@@ -147,7 +141,8 @@ def _panels(run: Run, tables: Mapping[str, pa.Table], sharing: int) -> list[Pane
     return [*panels, single("Sessions", session_table(run), wide=True)]
 
 
-def tsne_panel(results: Results, run: Run, projections: Sequence[Projection]) -> Panel:
+def tsne_panel(results: Results, run: Run) -> Panel:
+    projections = project(results.table("embeddings", [run.id]))
     classes = list(dict.fromkeys(name for it in projections for name in it.images["class"].to_pylist() if name))
     colourings, lineages = COLOURINGS if run.has_components else COLOURINGS[:-1], _lineages(results, run, classes)
     views = {f"by {by}": tsne_figure(projections, by, run.evaluate, lineages) for by in colourings if projections}
