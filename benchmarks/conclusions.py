@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from dail.commands.text import columns
+from dail_analysis.importance import NEGLIGIBLE_POINTS, NEGLIGIBLE_SHARE
 from dail_analysis.search import Search
 from dail_analysis.sweeps import make_sweep
 from dail_core.runs.walk import RunResult
@@ -95,10 +96,15 @@ def simulate(files: Files, effects: tuple[float, ...], seed: int) -> dict[str, f
 
     searched = search(files, seed, accuracy)
     found = {effect.setting: effect for effect in searched.importance.effects}
+    cleared = {name: searched.importance.verdict(effect) == "no effect" for name, effect in found.items()}
+    # Smaller effects than these may rightly be called none.
+    real = [name for name, it in truths.items() if it.effect >= max(NEGLIGIBLE_POINTS, NEGLIGIBLE_SHARE * effects[0])]
     return {
         "ranked first": next(iter(found)) == names[0],
         "said to matter": found[names[0]].matters,
         "no effect, said to matter": fmean(found[name].matters for name in names[3:]),
+        "no effect, said to be none": fmean(cleared[name] for name in names[3:]),
+        "a real effect, said to be none": fmean(cleared[name] for name in real),
         "interval holds": fmean(found[name].low <= it.effect <= found[name].high for name, it in truths.items()),
         "holds, of the largest": found[names[0]].low <= effects[0] <= found[names[0]].high,
         "trials pruned": 1 - len(searched.finished) / len(searched.trials),

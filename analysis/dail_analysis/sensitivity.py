@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations, starmap
 from typing import Any
 
 from dail_analysis import paper
@@ -72,6 +73,17 @@ class Line:
         gap = paired_difference(point.by_repeat(metric), best.by_repeat(metric)) if best else None
         # On the seeds that it shares with the best, a point may even be better.
         return metric.better * gap.mean < -gap.interval if gap and gap.interval is not None else None
+
+    @property
+    def greatest_gap(self) -> float | None:
+        """The far end of the widest paired 95% interval between two values. None with failures or too few seeds.
+
+        To show that all gaps are small, each interval has to show it, so they need no correction for their number.
+        """
+        accuracies = [point.by_repeat(AVERAGE) for point in self.points]
+        gaps = list(starmap(paired_difference, combinations(accuracies, 2)))
+        ends = [abs(gap.mean) + gap.interval for gap in gaps if gap and gap.interval is not None]
+        return max(ends) if ends and len(ends) == len(gaps) and not any(it.failed for it in self.points) else None
 
     def like_best(self, metric: Metric) -> list[Point]:
         """The best point, and those that are not shown to be worse."""

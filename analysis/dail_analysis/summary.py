@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from dail_analysis.comparison import row_names, task_names
-from dail_analysis.importance import FEWEST_RESULTS, Effect
+from dail_analysis.importance import FEWEST_RESULTS, NEGLIGIBLE_POINTS, Effect
 from dail_analysis.metrics import AVERAGE, FINAL
 from dail_analysis.names import MOST_LISTED, count, describe, listed, short_name, value_text
 from dail_analysis.runs import Point, all_telling_settings, best_of, evaluated_on, group, what_was_trained
@@ -14,7 +14,7 @@ from dail_analysis.sensitivity import Line, Sensitivity
 from dail_analysis.sheet import cell_text
 from dail_analysis.sweeps import Sweep, Trial
 from dail_analysis.tables import warnings_of
-from dail_analysis.trial_tables import noise_note, surrogate_note
+from dail_analysis.trial_tables import advice, noise_note, surrogate_note
 from dail_core.statistics import Estimate, paired_difference
 
 _KINDS = {
@@ -136,9 +136,7 @@ def _importance(search: Search) -> Iterator[str]:
     if without := verdicts.get("no effect"):
         yield f"No effect: {_at_most(without)}."
     if unclear := verdicts.get("cannot tell"):
-        narrower = "fix what matters at its best value and search again, or " * any(it.matters for it in found.effects)
-        opening = "No effect is shown, but these trials cannot rule one out"
-        yield f"{opening}: {_at_most(unclear)}. To find out, {narrower}run --trials {2 * trials}."
+        yield f"No effect is shown, but these trials cannot rule one out: {_at_most(unclear)}. {advice(search)}"
     if indices := search.indices:
         pairs = [(names, share) for names, share in indices.shares.items() if len(names) > 1 and share.low > 0]
         named = [f"{' × '.join(map(short_name, names))} ({share.mean:.0%} of the variance)" for names, share in pairs]
@@ -179,7 +177,9 @@ def _effect(study: Sensitivity, line: Line, best: Point) -> str:
     judged = group((point for point in rivals if not point.failed), lambda point: line.is_worse(point, AVERAGE))
     name = f"{short_name(study.setting)}{f' (with {line.details})' if line.details else ''}"
     base = next((point for point in rivals if study.is_base(point.params[study.setting])), None)
-    if line.span or not judged:
+    if line.span and True not in judged and (most := line.greatest_gap) and most < NEGLIGIBLE_POINTS:
+        sentences = [f"{name} has no effect: no two of its values differ by more than {most:.2f} points"]
+    elif line.span or not judged:
         text = f"{name}: {values([best])} is best"
         if base and (gap := _gap(best, base)):
             text += f", and against the base's {values([base])} it gives {_gap_text(gap)}"

@@ -81,7 +81,16 @@ def importance_table(search: Search) -> Table:
         for it in found.effects
     ]
     note = "Effect: how far average accuracy moves over the setting's range, with its 95% interval."
-    return Table(f"{search.sweep.title}: what matters", columns, rows, [f"{note} {noise_note(search)}"])
+    notes = [f"{note} {noise_note(search)}"]
+    if "cannot tell" in map(found.verdict, found.effects):
+        notes.append(f"Cannot tell: no effect is shown, but these trials cannot rule one out. {advice(search)}")
+    return Table(f"{search.sweep.title}: what matters", columns, rows, notes)
+
+
+def advice(search: Search) -> str:
+    """For a setting of which the trials cannot tell."""
+    more = 2 * len(search.sample.values)
+    return f"To find out, run --trials {more}, or list the setting's values under [vary], with several seeds."
 
 
 def noise_note(search: Search) -> str:

@@ -7,12 +7,18 @@ from dail_core.hashing import DIGEST_LENGTH, digest_bytes
 
 _LABEL = b"dail-digest:"
 _BLANK = b"0" * DIGEST_LENGTH
+_ROWS_WORTH_A_DICTIONARY = 100
 
 
 def encode(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
-        sink, table.schema, compression="zstd", write_statistics=False, write_page_checksum=True
+        sink,
+        table.schema,
+        compression="zstd",
+        use_dictionary=len(table) >= _ROWS_WORTH_A_DICTIONARY,
+        write_statistics=False,
+        write_page_checksum=True,
     ) as writer:
         writer.write_table(table)
         writer.add_key_value_metadata({"checksum": (_LABEL + _BLANK).decode()})
@@ -26,7 +32,7 @@ def decode(content: bytes) -> pa.Table:
     if has_digest and digest_bytes(before, rest[DIGEST_LENGTH:]).encode() != rest[:DIGEST_LENGTH]:
         raise ValueError("its checksum is wrong")
     try:
-        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True, pre_buffer=False)
         return file.read(use_threads=False).replace_schema_metadata(None)
     except (pa.ArrowException, OSError) as error:
         raise ValueError(str(error)) from None

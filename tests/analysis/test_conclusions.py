@@ -12,6 +12,7 @@ from dail_analysis.importance import importance
 from dail_analysis.interactions import sobol_indices
 from dail_analysis.samples import Sample
 from dail_analysis.sweeps import Sweep
+from dail_analysis.trial_tables import importance_table
 from tests.analysis.summaries import said
 from tests.spaces.helpers import scripted_sweep, tiny
 
@@ -35,6 +36,7 @@ def test_200_simulated_searches_conclude_rightly(effects):
     assert found["said to matter"] >= 0.9
     assert found["no effect, said to matter"] <= 0.05
     assert found["interval holds"] >= 0.9
+    assert found["a real effect, said to be none"] <= 0.05
 
 
 def searched(store, accuracy):
@@ -54,6 +56,13 @@ def test_a_setting_whose_bad_values_are_all_pruned_comes_first(store):
     assert min(trial.params["train.lr"] for trial in search.finished) > 0.001
     assert (found.effects[0].setting, found.effects[0].points) == ("train.lr", pytest.approx(34, abs=2))
     assert [found.verdict(effect) for effect in found.effects] == ["matters"] + ["no effect"] * 5
+
+
+def test_the_table_says_what_to_run_where_noise_hides_the_effects(store):
+    random = np.random.default_rng(0)
+    table = importance_table(searched(store, lambda at: [70 + random.normal(0, 2)] * 5))
+    assert {row["Verdict"] for row in table.records()} == {"cannot tell"}
+    assert "run --trials 60" in table.render()
 
 
 def test_an_effect_that_starts_after_the_pruning_is_found_too(store):
@@ -189,6 +198,22 @@ def test_what_matters_weighs_the_best_against_the_base_and_names_only_what_is_sh
         "m: 5 is best, and against the base's 30 it gives +2.00 ± 0.25 points. "
         "Shown to be worse: 30, by 2.00 points. Cannot be told from the best: 60."
     )
+
+
+@pytest.mark.parametrize(
+    ("third", "conclusion"),
+    [
+        ([70.1, 79.9, 90.0], "β has no effect: no two of its values differ by more than 0.50 points."),
+        ([72, 78, 90], "Cannot be told from the best"),
+        ([70.1], "only one seed"),
+        ([70.1, 79.9, None], "Runs failed with 10"),
+    ],
+)
+def test_a_grid_says_no_effect_only_where_every_paired_interval_is_within_a_point(store, third, conclusion):
+    store.sweep("β", "vary", grid(store, "mixture.beta", {0.1: [69.9, 80.1, 90.0], 1.0: [70, 80, 90], 10.0: third}))
+    text = " ".join(said(Analysis(store.path)))
+    assert conclusion in text
+    assert ("no effect" in text) == ("no effect" in conclusion)
 
 
 @pytest.mark.parametrize("as_grid", [True, False])

@@ -32,7 +32,9 @@ def build_page(
     sweeps = analysis.find_sweeps(sweep)
     detailed = list(dict.fromkeys(map(analysis.find_run, details)))
     if len(detailed) > MOST_DETAILED:
-        raise BadInput(f"details names {len(detailed)} runs, but each makes the file larger: choose at most {MOST_DETAILED}.")
+        raise BadInput(
+            f"details names {len(detailed)} runs, but each makes the file larger: choose at most {MOST_DETAILED}."
+        )
     runs = list(dict.fromkeys([*(analysis.runs[run.id] for it in sweeps for run in it.runs), *detailed]))
     chapters = [chapter(analysis, it) for it in sweeps]
     detailed = detailed or _best_runs(analysis, chapters)
