@@ -31,11 +31,12 @@ Figure = Any
 class Analysis:
     """`sweep` is a sweep's name or the start of its id; left out, it is the newest sweep that can answer.
 
-    `run` is the start of a run's id. `metric` is one of `dail_analysis.metrics.METRICS`.
+    `run` is the start of a run's id. `metric` is one of `dail_analysis.metrics.METRICS`. With a `tag`, only the
+    runs and sweeps that have it are read.
     """
 
-    def __init__(self, store: Location = "results") -> None:
-        self.results = Results(store)
+    def __init__(self, store: Location = "results", tag: str | None = None) -> None:
+        self.results = Results(store, tag)
         self._searches: dict[Sweep, Search] = {}
         self.runs = load_runs(self.results)
         self.sweeps = load_sweeps(self.results, self.runs)

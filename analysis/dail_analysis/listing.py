@@ -39,11 +39,11 @@ def run_table(runs: Sequence[Run], sweeps: Sequence[Sweep], metrics: Sequence[Me
     titles: dict[Run, tuple[str, ...]] = dict.fromkeys(runs, ())
     for sweep in (sweep for sweep in sweeps if sweep.kind != "single"):
         titles |= {run: (*titles.get(run, ()), sweep.title) for run in sweep.runs}
-    facts = [
-        {**run.settings, "sweep": titles[run], "code": run.row["code"][:8], "device": run.row["device"]} for run in runs
-    ]
+    lists = {run: {"sweep": titles[run], "tags": tuple(run.row["tags"])} for run in runs}
+    facts = [{**run.settings, **lists[run], "code": run.row["code"][:8], "device": run.row["device"]} for run in runs]
     shown = [name for name in all_telling_settings(runs) if name != "evaluate"]
     shown += (name for name in varying(facts) if name in ("sweep", "code", "device"))
+    shown += ["tags"] * any(run.row["tags"] for run in runs)
     metrics = [metric for metric in metrics if any(run.value(metric) is not None for run in runs)]
     # The accuracies come before the settings, which can be more than a screen holds.
     accuracies, further = metrics[:2], metrics[2:]
@@ -54,7 +54,7 @@ def run_table(runs: Sequence[Run], sweeps: Sequence[Sweep], metrics: Sequence[Me
         *map(setting_column, shown),
         *map(metric_column, further),
     ]
-    of_sweeps = [place for place, column in enumerate(columns) if column.key == "sweep"]
+    listing = {place: column.key for place, column in enumerate(columns) if column.key in ("sweep", "tags")}
     rows = [
         Row(
             [
@@ -65,7 +65,7 @@ def run_table(runs: Sequence[Run], sweeps: Sequence[Sweep], metrics: Sequence[Me
             ],
             {0: run.id},
             conditions=conditions_of([run]),
-            lists=dict.fromkeys(of_sweeps, titles[run]),
+            lists={place: lists[run][name] for place, name in listing.items()},
         )
         for run, fact in zip(runs, facts, strict=True)
     ]

@@ -177,9 +177,10 @@ def _effect(study: Sensitivity, line: Line, best: Point) -> str:
     judged = group((point for point in rivals if not point.failed), lambda point: line.is_worse(point, AVERAGE))
     name = f"{short_name(study.setting)}{f' (with {line.details})' if line.details else ''}"
     base = next((point for point in rivals if study.is_base(point.params[study.setting])), None)
-    if line.span and True not in judged and (most := line.greatest_gap) and most < NEGLIGIBLE_POINTS:
+    most = line.greatest_gap
+    if most and True not in judged and most < NEGLIGIBLE_POINTS:
         sentences = [f"{name} has no effect: no two of its values differ by more than {most:.2f} points"]
-    elif line.span or not judged:
+    elif line.span or most or not judged:
         text = f"{name}: {values([best])} is best"
         if base and (gap := _gap(best, base)):
             text += f", and against the base's {values([base])} it gives {_gap_text(gap)}"

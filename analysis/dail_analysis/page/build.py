@@ -33,7 +33,7 @@ def build_page(
     detailed = list(dict.fromkeys(map(analysis.find_run, details)))
     if len(detailed) > MOST_DETAILED:
         raise BadInput(
-            f"details names {len(detailed)} runs, but each makes the file larger: choose at most {MOST_DETAILED}."
+            f"details names {len(detailed)} runs, but a report holds at most {MOST_DETAILED}."
         )
     runs = list(dict.fromkeys([*(analysis.runs[run.id] for it in sweeps for run in it.runs), *detailed]))
     chapters = [chapter(analysis, it) for it in sweeps]
