@@ -32,9 +32,7 @@ def build_page(
     sweeps = analysis.find_sweeps(sweep)
     detailed = list(dict.fromkeys(map(analysis.find_run, details)))
     if len(detailed) > MOST_DETAILED:
-        raise BadInput(
-            f"details names {len(detailed)} runs, but a report holds at most {MOST_DETAILED}."
-        )
+        raise BadInput(f"details names {len(detailed)} runs, but a report holds at most {MOST_DETAILED}.")
     runs = list(dict.fromkeys([*(analysis.runs[run.id] for it in sweeps for run in it.runs), *detailed]))
     chapters = [chapter(analysis, it) for it in sweeps]
     detailed = detailed or _best_runs(analysis, chapters)
