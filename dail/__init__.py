@@ -8,6 +8,7 @@ from dail_core.errors import BadInput, DailError
 
 if TYPE_CHECKING:
     from dail.diagnosing import doctor
+    from dail.estimator import IncrementalClassifier
     from dail.loading import load
     from dail.reporting import report
     from dail.reproducing import reproduce
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BadInput",
     "DailError",
+    "IncrementalClassifier",
     "__version__",
     "continue_run",
     "doctor",
@@ -34,6 +36,7 @@ __all__ = [
 
 # Imported on first use: a run should not wait for Ray, nor a report for torch.
 _MODULES = {
+    "IncrementalClassifier": "estimator",
     "continue_run": "running",
     "doctor": "diagnosing",
     "export": "using",

@@ -1,5 +1,6 @@
 """`dail.load`."""
 
+from dail.notebooks import ShownResults
 from dail_core.store.files import Location
 from dail_core.store.reader import Results
 
@@ -9,4 +10,4 @@ def load(store: Location = "results", *, tag: str | None = None) -> Results:
 
     With a `tag`, only the runs and sweeps that have it, and those sweeps' runs.
     """
-    return Results(store, tag)
+    return ShownResults(store, tag)

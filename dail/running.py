@@ -3,11 +3,13 @@
 import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dail.commands.text import printable
 from dail.fetching import fetch_weights
+from dail.notebooks import of_run, show
 from dail_cluster import DEFAULT_WAIT
 from dail_cluster.runner import RayRunner
 from dail_core.code import check_unchanged
@@ -26,7 +28,15 @@ from dail_core.store.reader import Results
 
 
 @dataclass
-class ContinuedResult(RunResult):
+class StoredRun(RunResult):
+    store: Location = field(default="results", repr=False, compare=False)
+
+    def _ipython_display_(self) -> None:
+        show(self, self.store, partial(of_run, self.run_id))
+
+
+@dataclass
+class ContinuedResult(StoredRun):
     accuracy_by_domain: dict[str, float | None] = field(default_factory=dict)
     """After the new session. None where the domain's held-out images are gone."""
     absent_pairs: int = 0
@@ -44,7 +54,7 @@ def run(
     threads: int | None = None,
     quiet: bool = False,
     retrain_missing: bool = False,
-) -> RunResult:
+) -> StoredRun:
     """Trains a preset, a run file or your data, with `settings` such as `{"mixture.delta": 0.6}` on top.
 
     Data is a folder, a file or an object such as `(inputs, labels)`. dail chooses the settings that you leave out.
@@ -108,7 +118,7 @@ def _check_threads(threads: int | None) -> None:
 
 def _watched(
     plan: RunPlan, files: Files, compute: Callable[[Advance], Compute], quiet: bool, retrain_missing: bool
-) -> RunResult:
+) -> StoredRun:
     if retrain_missing:
         want_models(files, [plan.id])
     work, first, last = plan.images_to_train(), plan.numbers[0], plan.numbers[-1]
@@ -116,11 +126,11 @@ def _watched(
         for note in plan.notes:
             watch.say(printable(note))
 
-        def show(result: RunResult) -> None:
+        def tell(result: RunResult) -> None:
             done = len(result.accuracy)
             if done >= first:
                 watch.say(f"session {done}/{last}: {result.accuracy[-1]:.2f}% {plan.settings.evaluate} accuracy")
                 watch.label = f"session {min(done + 1, last)}/{last}"
                 watch.reach(sum(work[: done - first + 1]))
 
-        return walk_to_end(plan, files, compute(watch.advance), show)
+        return StoredRun(**vars(walk_to_end(plan, files, compute(watch.advance), tell)), store=files.location)

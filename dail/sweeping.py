@@ -2,10 +2,13 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from dail.commands.text import printable
 from dail.fetching import fetch_weights
+from dail.notebooks import of_sweep, show
 from dail_cluster import DEFAULT_WAIT
 from dail_cluster.runner import RayRunner
 from dail_core.config import Base
@@ -21,6 +24,14 @@ from tune_spaces.job_queue import Job, JobQueue
 from tune_spaces.local_runner import LocalRunner
 from tune_spaces.sweep import SweepPlan, SweepResult
 from tune_spaces.sweep_record import read_trials
+
+
+@dataclass(frozen=True)
+class StoredSweep(SweepResult):
+    store: Location = field(default="results", repr=False, compare=False)
+
+    def _ipython_display_(self) -> None:
+        show(self, self.store, partial(of_sweep, self.sweep_id))
 
 
 def sweep(
@@ -41,7 +52,7 @@ def sweep(
     wait: float = DEFAULT_WAIT,
     retrain_missing: bool = False,
     quiet: bool = False,
-) -> SweepResult:
+) -> StoredSweep:
     """Trains a built-in space, a sweep file or a mapping of the same form, with fixed `settings` on top.
 
     `base` replaces the space's own, and is anything that `dail.run` takes.
@@ -74,7 +85,7 @@ def sweep(
         if retrain_missing:
             retrained = [row["run_id"] for row in read_trials(files, planned.id) if row["role"] != "trial"]
             want_models(files, [run.id for _, run in planned.points] + retrained)
-        return planned.carry_out(files, work, runner.close)
+        return StoredSweep(**vars(planned.carry_out(files, work, runner.close)), store=files.location)
 
 
 def dry_run(
@@ -121,7 +132,7 @@ def _watching(job_queue: JobQueue, quiet: bool) -> Iterator[Watch]:
     name, jobs, ended = job_queue.record.sweep["name"], job_queue.jobs_left, 0
     with Watch(job_queue.foresee().images, f"0/{jobs} runs", quiet=quiet) as watch:
 
-        def show(job: Job, result: RunResult) -> None:
+        def tell(job: Job, result: RunResult) -> None:
             nonlocal ended
             ended += 1
             reason = job_queue.record.trials[job.trial].get("reason")
@@ -131,7 +142,7 @@ def _watching(job_queue: JobQueue, quiet: bool) -> Iterator[Watch]:
             watch.total -= sum(job.run.images_to_train()[len(result.accuracy) :]) * (result.status == "pruned")
             watch.reach(0)
 
-        job_queue.on_end = show
+        job_queue.on_end = tell
         watch.say(f"{name}: {jobs} run(s) to do, with at most {watch.total:,} training images")
         yield watch
 

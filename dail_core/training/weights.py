@@ -32,8 +32,11 @@ def save_module(files: Files, module: nn.Module) -> Blob:
 
 
 def load_module[Module: nn.Module](files: ReadOnlyFiles, blob: Blob, module: Module) -> Module:
-    """Heads grow, so the module takes on the stored shapes as well as the values."""
-    tensors = load_tensors(files, blob)
+    return fill_module(module, load_tensors(files, blob))
+
+
+def fill_module[Module: nn.Module](module: Module, tensors: dict[str, Tensor]) -> Module:
+    """Heads grow, so the module takes on the tensors' shapes as well as their values."""
     tensors = module.from_stored(tensors) if isinstance(module, Head) else tensors
     for name, tensor in module.state_dict(keep_vars=True).items():
         if tensor.shape != tensors[name].shape:
