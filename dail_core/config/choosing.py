@@ -14,7 +14,7 @@ from dail_core.settings.values import plain
 
 BACKBONE = f"{TIMM}vit_small_patch14_dinov2.lvd142m"
 PATCH = 14
-SMALLEST_INPUT, LARGEST_INPUT = 112, 224
+SMALLEST_INPUT, LARGEST_INPUT = 154, 224
 CLOSED_FORM, TRAINED = "mda", "der"
 MEMORY_SHARE = 0.1
 SMALLEST_MEMORY, LARGEST_MEMORY = 20, 2000

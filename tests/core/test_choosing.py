@@ -39,7 +39,7 @@ def test_photos_get_a_frozen_network_and_the_printed_file_repeats_it(photos, tmp
     assert resolve(load_layer(tmp_path / "run.toml")) == settings
 
 
-@pytest.mark.parametrize(("side", "size"), [(16, 112), (150, 154), (300, 224)])
+@pytest.mark.parametrize(("side", "size"), [(16, 154), (180, 182), (300, 224)])
 def test_the_input_size_follows_the_images(side, size):
     assert chosen((np.zeros((4, side, 400), np.uint8), [0, 0, 1, 1])).model.input_size == size
 
