@@ -1,6 +1,7 @@
 """Domains made from a source that has none, as in the MNIST protocols."""
 
 from dataclasses import dataclass, replace
+from types import EllipsisType
 from typing import cast
 
 import numpy as np
@@ -16,6 +17,9 @@ from dail_core.settings.data import DataSettings
 MAX_ROWS = 20_000_000
 
 _BLACK = -1
+_ROWS_AT_ONCE = 256  # these stay in the processor's cache
+
+Rows = int | slice | Integers
 
 
 def with_made_domains(sides: Sides, settings: DataSettings) -> Sides:
@@ -106,13 +110,15 @@ class _Rearranged:
     def __len__(self) -> int:
         return len(self.maps) * len(self.originals)
 
-    def __getitem__(self, chosen: int | slice | Integers) -> Pixels:
+    def __getitem__(self, index: Rows | tuple[Rows, EllipsisType, slice]) -> Pixels:
+        """Takes rows, and perhaps a slice of the channels."""
+        chosen, _, channels = index if isinstance(index, tuple) else (index, ..., slice(None))
         rows = np.asarray(range(len(self))[chosen] if isinstance(chosen, int | slice) else chosen, dtype=np.int64)
         variants, originals = np.divmod(rows.ravel(), len(self.originals))
-        made = np.empty((rows.size, self.maps.shape[1], 3), np.uint8)
+        maps = 3 * self.maps[:, :, None] + np.arange(3)[channels]
+        made = np.empty((rows.size, maps[0].size), np.uint8)
         for variant in np.unique(variants):
-            its, places = variants == variant, self.maps[variant]
-            pixels = self.originals[originals[its]].reshape(-1, len(places), 3).take(places, axis=1)
-            pixels[:, places == _BLACK] = 0
-            made[its] = pixels
-        return made.reshape(*rows.shape, *self.shape[1:])
+            its, places = np.flatnonzero(variants == variant), maps[variant].ravel()
+            for part in np.array_split(its, -(-len(its) // _ROWS_AT_ONCE)):
+                made[part] = self.originals[originals[part]].reshape(len(part), -1).take(places, axis=1) * (places >= 0)
+        return made.reshape(*rows.shape, *self.shape[1:3], maps.shape[2])

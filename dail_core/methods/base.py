@@ -85,23 +85,21 @@ class Method(nn.Module):
 
     def main_phase(self, model: Model) -> Phase:
         """All parameters, on `head_losses` and `losses`, as the `train` settings say."""
-
-        def all_losses(batch: Batch) -> dict[str, Tensor]:
-            output = model(batch.inputs, batch.old_features)
-            losses = self.head_losses(model, output, batch)
-            check_losses(losses)
-            check_losses(own := self.losses(model, output, batch))
-            for name, loss in own.items():
-                losses[name] = losses[name] + loss if name in losses else loss
-            return losses
-
         return Phase(
-            all_losses,
+            lambda batch: self.all_losses(model, model(batch.inputs, batch.old_features), batch),
             [*model.parameters(), *self.parameters()],
             Optimisation.of(self.session.settings.train),
             make_optimiser=lambda parameters, plan: self.make_optimiser(model, parameters, plan),
             after_step=lambda: self.after_step(model),
         )
+
+    def all_losses(self, model: Model, output: Output, batch: Batch) -> dict[str, Tensor]:
+        losses = self.head_losses(model, output, batch)
+        check_losses(losses)
+        check_losses(own := self.losses(model, output, batch))
+        for name, loss in own.items():
+            losses[name] = losses[name] + loss if name in losses else loss
+        return losses
 
     def make_optimiser(self, model: Model, parameters: Sequence[nn.Parameter], plan: Optimisation) -> Optimizer:
         """The schedule scales the rate that each of its groups starts with."""

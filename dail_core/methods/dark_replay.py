@@ -1,15 +1,19 @@
 """DER++ (Buzzega et al., 2020): replay of a reservoir's labels, and of the logits that its images once had."""
 
+from dataclasses import replace
 from typing import Annotated
 
+import torch
 from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from dail_core.heads.base import Features
-from dail_core.methods.drawing import Drawing
+from dail_core.methods.drawing import Drawing, joined
 from dail_core.models.extractor import Output
 from dail_core.models.model import Model
+from dail_core.optimisation.phase import Phase
 from dail_core.session import Batch
 from dail_core.settings.section import FIT
 
@@ -30,18 +34,33 @@ class DarkReplay(Drawing):
             old = self.carried.get(name, nothing)
             self.carried[name] = F.pad(old, (0, outputs - old.shape[1], 0, self.size + 1 - len(old)))
 
-    def losses(self, model: Model, output: Output, batch: Batch) -> dict[str, Tensor]:
-        if not self.size:
-            return {}
-        stored, known = self.carried["logits"], self.carried["known"]
-        slots, drawn = self.draw(batch)
-        squares = (model.logits(drawn) - stored[slots]).square() * known[slots]
-        losses = {"logits": self.logit_weight * squares.sum() / known[slots].sum().clamp(min=1)}
-        if self.replay_weight:
-            _, drawn = self.draw(batch)
-            replay = F.cross_entropy(model.logits(drawn), drawn.labels)
-            losses["replay"] = self.replay_weight * replay * (self.reservoir.filled > 0)
-        taken = self.reservoir.offer(batch.places)
-        stored[taken] = model.head.logits(output.features).detach()
-        known.index_fill_(0, taken, 1)
-        return losses
+    def main_phase(self, model: Model) -> Phase:
+        # Only BatchNorm makes three passes differ from one over all three batches.
+        in_one_pass = not any(isinstance(layer, _BatchNorm) for layer in model.modules())
+        draws = 2 if self.replay_weight else 1
+
+        def losses(batch: Batch) -> dict[str, Tensor]:
+            slots, drawn = self.draw(batch, draws)
+            sizes = [len(batch.labels), *[len(slots) // draws] * draws]
+            inputs, old = joined(batch.inputs, drawn.inputs), joined(batch.old_features, drawn.old_features)
+            outputs = [model(inputs, old)] if in_one_pass else [*map(model, inputs.split(sizes), old.split(sizes))]
+            features = torch.cat([it.features for it in outputs])
+            own, *replayed = model.head.logits(features).split(sizes)
+            output = Output(features[: len(own)], tuple(it[: len(own)] for it in outputs[0].maps))
+            terms = self.all_losses(model, output, batch)
+            terms["logits"] = self.logit_weight * self._distance(replayed[0], slots[: sizes[1]])
+            if self.replay_weight:
+                replay = F.cross_entropy(replayed[1], drawn.labels[sizes[1] :])
+                terms["replay"] = replay * (self.replay_weight * (self.reservoir.filled > 0))
+            taken = self.reservoir.offer(batch.places)
+            self.carried["logits"][taken] = own.detach()
+            self.carried["known"].index_fill_(0, taken, 1)
+            return terms
+
+        plain = super().main_phase(model)
+        return replace(plain, losses=losses) if self.size else plain
+
+    def _distance(self, logits: Tensor, slots: Tensor) -> Tensor:
+        known = self.carried["known"][slots]
+        shares = known / known.sum().clamp(min=1)
+        return (F.mse_loss(logits, self.carried["logits"][slots], reduction="none") * shares).sum()

@@ -32,11 +32,21 @@ class Drawing(Method):
         self.reservoir = Reservoir(self.session, self.carried, self.size)
         yield replace(self.main_phase(model), places=(~self.session.is_exemplar).nonzero()[:, 0])
 
-    def draw(self, batch: Batch) -> tuple[Tensor, Batch]:
+    def draw(self, batch: Batch, draws: int = 1) -> tuple[Tensor, Batch]:
         """Slots, and their images augmented afresh. While the reservoir is empty, the batch's own stand in."""
-        slots = self.reservoir.draw(self.replay_batch or self.session.settings.train.batch_size)
-        own = batch.places[torch.arange(len(slots), device=slots.device) % len(batch.places)]
-        return slots, self.images.batch(torch.where(self.reservoir.filled > 0, self.reservoir.places[slots], own))
+        slots = self.reservoir.draw(self.replay_batch or self.session.settings.train.batch_size, draws)
+        places = self.reservoir.places[slots]
+        if self.reservoir.began_empty:
+            own = batch.places[torch.arange(len(slots), device=slots.device) % len(batch.places)]
+            places = torch.where(self.reservoir.filled > 0, places, own)
+        return slots, self.images.batch(places)
 
     def choose_exemplars(self) -> Tensor:
         return reservoir_exemplars(self.carried)
+
+
+def joined(first: Tensor, second: Tensor) -> Tensor:
+    """As one batch. Grey images go on sharing their one channel."""
+    if first.dim() == 4 and first.stride(1) == second.stride(1) == 0:
+        return torch.cat([first[:, :1], second[:, :1]]).expand(-1, first.shape[1], -1, -1)
+    return torch.cat([first, second])

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-import torch
 from torch import Tensor
 
-from dail_core.methods.drawing import Drawing
+from dail_core.methods.drawing import Drawing, joined
 from dail_core.models.model import Model
 from dail_core.optimisation.phase import Phase
 from dail_core.session import Batch
@@ -21,6 +20,6 @@ class Er(Drawing):
         def losses(batch: Batch) -> dict[str, Tensor]:
             _, drawn = self.draw(batch)
             self.reservoir.offer(batch.places)
-            return plain.losses(Batch(*map(torch.cat, zip(batch, drawn, strict=True))))
+            return plain.losses(Batch(*map(joined, batch, drawn)))
 
         return replace(plain, losses=losses) if self.size else plain

@@ -14,7 +14,7 @@ from dail_core.models.sensitivity import squared_gradients
 from dail_core.session import Batch
 from dail_core.settings.section import LATER_FIT
 
-IMAGES_AT_ONCE = 64
+IMAGES_AT_ONCE = 512
 
 
 class Ewc(Memoryless):

@@ -18,6 +18,7 @@ from dail_core.models.model import Model
 from dail_core.optimisation.phase import Phase
 from dail_core.session import Batch
 from dail_core.settings.section import LATER_FIT
+from dail_core.settings.train import epochs_for
 
 
 class Foster(LogitDistilling):
@@ -50,7 +51,7 @@ class Foster(LogitDistilling):
             return
         yield replace(self.main_phase(self.boosted), losses=self._boosting, parameters=[*self.parameters()])
         self.boosted.eval()
-        epochs = max(1, round(self.compression_share * main.optimisation.epochs))
+        epochs = epochs_for(self.compression_share, main.optimisation.epochs)
         plan = replace(main.optimisation, epochs=epochs, weight_decay=0)
         yield Phase(partial(self._compression, model), [*model.parameters()], plan, make_optimiser=main.make_optimiser)
 

@@ -21,6 +21,8 @@ class Architecture:
     resize: Resize = "stretch"
     pixel_range: list[float] | None = None
     """If it was trained on images of more than 8 bits: the values that are black and white."""
+    channels: int = 3
+    """1 if only the first has to be prepared, since the network reads no other and no augmentation mixes them."""
     read_out: str | None = None
     growth: str | None = None
     own_code: dict[str, str] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from dail_core.settings.data import BUILT_IN_SPLITS
 from dail_core.settings.model import VECTORS
 from dail_core.settings.parts import Part
 from dail_core.settings.run import PLACES
+from dail_core.settings.train import epochs_for
 from dail_core.stages.backend import Backend
 from dail_core.stages.provenance import stage_code
 from dail_core.stages.stage import OpenSource, Source, Stage
@@ -108,11 +109,17 @@ class RunPlan:
         """For each session, the images that all its epochs pass through the network."""
         incoming = [len(session.train) for session in self.stream.sessions]
         earlier = accumulate(incoming, initial=self.earlier.tables["sessions"][-1]["exemplars"] if self.earlier else 0)
-        train, trains = self.settings.train, self.settings.traits["trains_network"]
+        room = self.settings.memory.size * self.settings.traits["passes_over_memory"]
         return [
-            trains * train.in_session(number).passes * (new + min(old, self.settings.memory.size))
+            self._epochs(number) * (new + min(old, room))
             for number, new, old in zip(self.numbers, incoming, earlier, strict=False)
         ]
+
+    def _epochs(self, session: int) -> int:
+        """Of all its phases."""
+        settings, main = self.settings, self.settings.train.in_session(session).passes
+        shares = [settings.declared[name] for name in settings.traits["later_phases"] if session > 1]
+        return (main + sum(epochs_for(share, main) for share in shares)) if settings.traits["trains_network"] else 0
 
 
 def plan_run(settings: Settings, backend: Backend) -> RunPlan:

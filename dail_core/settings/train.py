@@ -84,3 +84,8 @@ class TrainSettings(Section):
         """A copy that holds the values of that session."""
         first = {name: getattr(self, f"first_{name}") for name in FIRST_SESSIONS_OWN} if session == 1 else {}
         return self.model_copy(update={name: value for name, value in first.items() if value is not None})
+
+
+def epochs_for(share: float, epochs: int) -> int:
+    """Of a further phase that lasts for a share of the main one."""
+    return max(1, round(share * epochs))

@@ -28,40 +28,43 @@ class Inputs:
     ) -> None:
         self.parts, self.ids, self.device = parts, ids, device
         self.image_shape = (architecture.image_size, architecture.image_size, 3)
+        self.channels = architecture.channels
         # As whole images: broadcast along three channels that lie last, a CPU would not vectorise.
         self.mean, self.std = (
             torch.tensor(values, device=device).repeat(*self.image_shape[:2], 1).permute(2, 0, 1)
             for values in (architecture.mean, architecture.std)
         )
-        image_bytes = int(np.prod(self.image_shape))
-        self.ahead = max(1, PROFILES[device.type].pixels_ahead * 3 // image_bytes)
+        self._first_mean, self._first_std = architecture.mean[0], architecture.std[0]
+        self.ahead = max(1, PROFILES[device.type].pixels_ahead // architecture.image_size**2)
         """How many images to prepare in one go."""
         self._resident: Tensor | None = None
-        self.is_resident = len(ids) * image_bytes <= LARGEST_RESIDENT_BYTES
+        self.is_resident = len(ids) * architecture.image_size**2 * self.channels <= LARGEST_RESIDENT_BYTES
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def pixels(self, places: Integers) -> Pixels:
-        pixels = np.empty((len(places), *self.image_shape), dtype=np.uint8)
+    def pixels(self, places: Integers, channels: int = 3) -> Pixels:
+        pixels = np.empty((len(places), *self.image_shape[:2], channels), dtype=np.uint8)
         start = 0
         for array, rows in self.parts:
             inside = (start <= places) & (places < start + len(rows))
-            pixels[inside] = self._read(array, rows[places[inside] - start])
+            pixels[inside] = self._read(array, rows[places[inside] - start], channels)
             start += len(rows)
         return pixels
 
-    def _read(self, array: Pixels, rows: Integers) -> Pixels:
-        return array[rows]
+    def _read(self, array: Pixels, rows: Integers, channels: int) -> Pixels:
+        return array[rows, ..., :channels]
 
     def take(self, places: Tensor, augment: Callable[[Tensor], Tensor] = as_floats) -> Tensor:
         """Normalised images, channels last."""
         if self.is_resident and self._resident is None:
-            self._resident = torch.from_numpy(self.pixels(np.arange(len(self)))).to(self.device)
+            self._resident = torch.from_numpy(self.pixels(np.arange(len(self)), self.channels)).to(self.device)
         if self._resident is None:
-            pixels = torch.from_numpy(self.pixels(places.cpu().numpy())).to(self.device)
+            pixels = torch.from_numpy(self.pixels(places.cpu().numpy(), self.channels)).to(self.device)
         else:
             pixels = self._resident.index_select(0, places)
+        if self.channels == 1:  # it stands for all three, and is not copied
+            return augment(pixels).sub_(self._first_mean).div_(self._first_std).expand(-1, 3, -1, -1)
         images = augment(pixels).sub_(self.mean).div_(self.std)
         return images.contiguous(memory_format=torch.channels_last)
 
@@ -77,7 +80,7 @@ class FeatureInputs(Inputs):
     def take(self, places: Tensor, augment: Callable[[Tensor], Tensor] = as_floats) -> Tensor:
         return self.features.index_select(0, places)
 
-    def _read(self, array: Pixels, rows: Integers) -> Pixels:
+    def _read(self, array: Pixels, rows: Integers, channels: int) -> Pixels:
         if array.shape[1:] == self.image_shape:
             return array[rows]
         thumbnails = [Image.fromarray(array[row]).resize(self.image_shape[:2], Image.Resampling.BOX) for row in rows]
@@ -91,5 +94,5 @@ class VectorInputs(FeatureInputs):
         self._vectors = np.concatenate([array[rows] for array, rows in inputs.parts if len(rows)])
         super().__init__(inputs, torch.from_numpy(self._vectors), 1)
 
-    def pixels(self, places: Integers) -> Pixels:
+    def pixels(self, places: Integers, channels: int = 3) -> Pixels:
         return self._vectors[places]

@@ -29,13 +29,13 @@ def open_stage(stage: Stage, files: Files) -> tuple[SessionData, Networks]:
 def _architecture(stage: Stage, files: Files) -> Architecture:
     settings, parts = stage.settings, {role: it for role, it in stage.settings.parts.items() if role in MODEL_ROLES}
     images, names = stage.source.open()[0], (parts["backbone"].name, parts["head"].name)
+    augmentation, data = plain_class(settings.parts["augmentation"]), settings.data
     if stage.parent:
         architecture = Architecture.from_stored(stage.parent.architecture)
     elif width := images.vector_width:
         layers = (settings.model.hidden, settings.model.width) if settings.traits["trains_network"] else ()
         architecture = Architecture(*names, image_size=1, mean=[0.0] * 3, std=[1.0] * 3, top=[width, *layers])
     else:
-        augmentation, data = plain_class(settings.parts["augmentation"]), settings.data
         architecture = Architecture(*names, data.image_size, [*augmentation.mean], [*augmentation.std], data.resize)
         if settings.model.is_pretrained:
             architecture = with_weights(architecture, settings, files, stage.device)
@@ -49,4 +49,5 @@ def _architecture(stage: Stage, files: Files) -> Architecture:
     growth, read_out = (parts[role].name if role in parts else None for role in MODEL_ROLES[1::2])
     if stage.kind == "fit" and architecture.read_out:  # it is carried through, and plays no part
         read_out, own_code = architecture.read_out, architecture.own_code | own_code
-    return replace(architecture, growth=growth, read_out=read_out, own_code=own_code)
+    channels = 1 if settings.declared.get("model.grey") and not augmentation.changes_images else 3
+    return replace(architecture, growth=growth, read_out=read_out, own_code=own_code, channels=channels)

@@ -14,17 +14,22 @@ from scipy import optimize, special, stats
 
 import dail
 from dail.testing import write_patterns
+from dail_core.augmentations.unnormalised import Unnormalised
 from dail_core.backbones.perceptron import Perceptron
 from dail_core.backbones.resnet18 import Resnet18
 from dail_core.backbones.resnet32 import Resnet32
 from dail_core.backbones.small import Small
 from dail_core.backbones.whitened import Whitened
 from dail_core.config import resolve
+from dail_core.config.presets import PRESETS
 from dail_core.growth.shared_trunk import SharedTrunk
 from dail_core.memory.reservoir import Reservoir, reservoir_exemplars
+from dail_core.models import sensitivity
 from dail_core.models.extractor import Extractor
 from dail_core.models.model import Model
 from dail_core.models.top import TopNetwork
+from dail_core.runs.plan import plan_run
+from dail_core.stages.backend import Backend
 from tests.core.sessions import cosine, make_part, make_session, softmax, stored, unit, whole_batch
 from tune_spaces.files import load_space
 
@@ -143,6 +148,24 @@ def test_ewc_adds_up_the_fisher_information_of_single_images_and_leaves_new_rows
         torch.testing.assert_close(second.method.carried[f"fisher.{name}"], fisher, rtol=1e-3, atol=1e-10)
 
 
+class Tied(Perceptron):
+    def forward(self, inputs):
+        output = super().forward(inputs)
+        return output._replace(features=self.stages[1](output.features).relu_())
+
+
+@pytest.mark.parametrize(("network", "is_quick"), [(Perceptron, True), (Tied, False)])
+def test_the_fisher_information_of_linear_layers_takes_one_pass_unless_they_share_weights(
+    network, is_quick, monkeypatch
+):
+    case = Case("ewc", OLD * 2, [], network=network(SIDE), head="all_outputs")
+    if is_quick:
+        monkeypatch.delattr(sensitivity, "vmap")
+    case.method.after_training(case.model.eval())
+    for name, fisher in fisher_by_loop(case).items():
+        torch.testing.assert_close(case.method.carried[f"fisher.{name}"], fisher, rtol=1e-3, atol=1e-9)
+
+
 def test_a_reservoir_is_even_over_all_that_it_was_offered_in_two_sessions():
     counts, draws = np.zeros(40), np.zeros(6)
     first, second = make_session([0] * 20, number=1), make_session([1] * 20, [0] * 6)
@@ -188,7 +211,8 @@ def test_dark_replay_matches_the_stored_logits_that_a_row_has_and_stores_those_o
     carried = {"logits": logits, "known": torch.ones(5, 4), "offered": torch.tensor(4)}
     own = {"logit_weight": 0.2, "replay_weight": 0.7, "replay_batch": 3}
     case = Case("dark_replay", [4, 5] * 4, OLD, {"memory.size": 4}, None, carried, **own)
-    losses, (first, second), now = case.losses([*range(8)]), case.drawn, case.logits
+    losses, (drawn,), now = case.losses([*range(8)]), case.drawn, case.logits
+    first, second = drawn[:3], drawn[3:]
     squares = [(now[place][label] - logits[place - 8, label].item()) ** 2 for place in first for label in OLD]
     assert losses["logits"] == close(0.2 * fmean(squares))
     assert losses["replay"] == close(0.7 * fmean(cross_entropy(now[place], case.labels[place]) for place in second))
@@ -399,6 +423,29 @@ def test_a_bound_is_replay_with_no_memory_or_all_whatever_the_size(name, size, b
     for table, column in (("sessions", "exemplars"), ("epochs", "loss")):
         ours, theirs = ([row[column] for row in stored(tmp_path, table, it)] for it in (own, replay))
         assert ours == pytest.approx(theirs, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["foster", "er"])
+def test_the_work_that_is_foretold_is_the_work_done(name, brief, tmp_path):
+    settings = brief | {"method.name": name, "mixture.enabled": False, "train.epochs": 2, "data.sessions": 2}
+    plan = plan_run(resolve(PRESETS["digits"], settings), Backend.detect("cpu"))
+    assert sum(plan.images_to_train()) == run(settings, tmp_path).trained_images
+
+
+@pytest.mark.parametrize("name", ["er", "dark_replay"])
+def test_a_grey_perceptron_learns_the_same_from_one_prepared_channel_as_from_three(name, tmp_path, monkeypatch):
+    settings = {"model.backbone": "perceptron", "model.grey": True, "method.name": name, "train.epochs": 1}
+    settings |= write_patterns(tmp_path / "images", domains=1, train=4, test=2)
+    settings |= {"data.variants": "rotated", "data.variant_count": 2, "memory.size": 8, "data.augment": "unnormalised"}
+    one = run(settings, tmp_path / "one")
+    assert dail.load(tmp_path / "one").state(one.run_id).architecture["channels"] == 1
+    monkeypatch.setattr(Unnormalised, "changes_images", True)
+    three = run(settings, tmp_path / "three")
+    assert dail.load(tmp_path / "three").state(three.run_id).architecture["channels"] == 3
+    losses = (
+        [row["loss"] for row in stored(tmp_path / at, "epochs", it)] for at, it in (("one", one), ("three", three))
+    )
+    assert next(losses) == pytest.approx(next(losses), rel=1e-4)
 
 
 @pytest.mark.parametrize("size", [0, 1])
