@@ -1,6 +1,6 @@
-"""Online EWC (Kirkpatrick et al., 2017; Schwarz et al., 2018): weights stay where earlier sessions needed them."""
+"""EWC (Kirkpatrick et al., 2017; Schwarz et al., 2018): weights stay where earlier sessions needed them."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
@@ -12,7 +12,7 @@ from dail_core.models.extractor import Output
 from dail_core.models.model import Model
 from dail_core.models.sensitivity import squared_gradients
 from dail_core.session import Batch
-from dail_core.settings.section import LATER_FIT
+from dail_core.settings.section import FIT, LATER_FIT
 
 IMAGES_AT_ONCE = 512
 
@@ -22,6 +22,8 @@ class Ewc(Memoryless):
     replayable = True
     refuses_mixture = "holds weights in place, and the mixture replaces its own in every session"
 
+    form: Annotated[Literal["online", "original"], FIT] = "online"
+    """online is Mammoth's: one θ*, and F of the true label. original has a penalty for each session, and exact F."""
     strength: Annotated[float, Field(ge=0), LATER_FIT] = 90.0
     """λ, the weight of Σ F (θ − θ*)², with no factor ½."""
     fisher_decay: Annotated[float, Field(ge=0, le=1), LATER_FIT] = 1.0
@@ -39,15 +41,25 @@ class Ewc(Memoryless):
         return {"elastic": self.strength * torch.stack(penalties).sum()}
 
     def after_training(self, model: Model) -> None:
-        """F is the mean over images of p(y | x) (∇ log p(y | x))², for the true label."""
-        fisher = {name: torch.zeros_like(weight) for name, weight in model.named_parameters()}
-        for batch in self.images.incoming(IMAGES_AT_ONCE):
-            for name, squares in squared_gradients(model, batch, _weighted_log_likelihood).items():
-                fisher[name] += squares / (~self.session.is_exemplar).sum()
-        for name, weight in model.named_parameters():
+        for (name, weight), fisher in zip(model.named_parameters(), self._fisher(model), strict=True):
+            anchor = weight.detach().clone()
             if (old := self.carried.get(f"fisher.{name}")) is not None:
-                fisher[name][slice(len(old)) if old.dim() else ...] += self.fisher_decay * old
-            self.carried |= {f"fisher.{name}": fisher[name], f"anchor.{name}": weight.detach().clone()}
+                rows, old = slice(len(old)) if old.dim() else ..., self.fisher_decay * old
+                fisher[rows] += old
+                if self.form == "original":  # the penalties add up to one, around their anchors' weighted mean
+                    anchor[rows] = anchor[rows].lerp(self.carried[f"anchor.{name}"], (old / fisher[rows]).nan_to_num())
+            self.carried |= {f"fisher.{name}": fisher, f"anchor.{name}": anchor}
+
+    def _fisher(self, model: Model) -> list[Tensor]:
+        """The mean over images of p(y | x) (∇ log p(y | x))², for the true label or summed over all outputs."""
+        sums = {name: torch.zeros_like(weight) for name, weight in model.named_parameters()}
+        outputs = model.head.logits(self.images.mean.new_zeros(1, model.width)).shape[1]
+        for batch in self.images.incoming(IMAGES_AT_ONCE):
+            each = (torch.full_like(batch.labels, label) for label in range(outputs))
+            for labels in each if self.form == "original" else [batch.labels]:
+                squares = squared_gradients(model, batch._replace(labels=labels), _weighted_log_likelihood)
+                sums = {name: total + squares[name] for name, total in sums.items()}
+        return [total / (~self.session.is_exemplar).sum() for total in sums.values()]
 
 
 def _weighted_log_likelihood(logits: Tensor, labels: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import copy
 import io
 import math
+from itertools import product
 from statistics import fmean
 
 import numpy as np
@@ -119,10 +120,11 @@ class Case:
         make_part("method", session)(session).finish(self.head, features, None)
 
 
-def fisher_by_loop(case):
+def fisher_by_loop(case, exact=False):
     """Each image's gradient by a backward pass of its own."""
     total = {name: torch.zeros_like(weight) for name, weight in case.model.named_parameters()}
-    for place, label in enumerate(case.labels):
+    every = product(range(len(case.labels)), range(case.session.classes))
+    for place, label in every if exact else enumerate(case.labels):
         case.model.zero_grad()
         likelihood = case.model.logits(case.rows([place])).softmax(dim=1)[0, label]
         likelihood.log().backward()
@@ -146,6 +148,20 @@ def test_ewc_adds_up_the_fisher_information_of_single_images_and_leaves_new_rows
     for name, fisher in fisher_by_loop(second).items():
         fisher[: len(old_fisher[name])] += old_fisher[name] / 2
         torch.testing.assert_close(second.method.carried[f"fisher.{name}"], fisher, rtol=1e-3, atol=1e-10)
+
+
+def test_the_original_ewc_pulls_as_a_penalty_for_each_session_with_the_exact_fisher_information():
+    carried, penalties = {}, []
+    for _ in range(2):
+        case = Case("ewc", OLD * 2, [], carried=carried, form="original")
+        case.method.after_training(case.model.eval())
+        penalties.append((fisher_by_loop(case, exact=True), case.model.state_dict()))
+        carried = case.method.carried
+    case = Case("ewc", OLD * 2, [], carried=carried, form="original", strength=3.0)
+    case.phase.losses(case.rows())["elastic"].backward()
+    for name, weight in case.model.named_parameters():
+        pull = sum(2 * 3 * fisher[name] * (weight - anchor[name]) for fisher, anchor in penalties)
+        torch.testing.assert_close(weight.grad, pull, rtol=1e-3, atol=1e-6)
 
 
 class Tied(Perceptron):
