@@ -7,14 +7,18 @@ from dail_core import __version__
 from dail_core.errors import BadInput, DailError
 
 if TYPE_CHECKING:
+    from dail.comparing import diff
+    from dail.deleting import delete
     from dail.diagnosing import doctor
     from dail.estimator import IncrementalClassifier
+    from dail.evaluating import evaluate
     from dail.loading import load
     from dail.reporting import report
     from dail.reproducing import reproduce
     from dail.running import continue_run, run
     from dail.sweeping import sweep
     from dail.tagging import tag
+    from dail.tracking import track
     from dail.using import export, predict
 
 __all__ = [
@@ -23,7 +27,10 @@ __all__ = [
     "IncrementalClassifier",
     "__version__",
     "continue_run",
+    "delete",
+    "diff",
     "doctor",
+    "evaluate",
     "export",
     "load",
     "predict",
@@ -32,13 +39,17 @@ __all__ = [
     "run",
     "sweep",
     "tag",
+    "track",
 ]
 
 # Imported on first use: a run should not wait for Ray, nor a report for torch.
 _MODULES = {
     "IncrementalClassifier": "estimator",
     "continue_run": "running",
+    "delete": "deleting",
+    "diff": "comparing",
     "doctor": "diagnosing",
+    "evaluate": "evaluating",
     "export": "using",
     "load": "loading",
     "predict": "using",
@@ -47,6 +58,7 @@ _MODULES = {
     "run": "running",
     "sweep": "sweeping",
     "tag": "tagging",
+    "track": "tracking",
 }
 
 

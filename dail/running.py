@@ -10,6 +10,7 @@ from typing import Any
 from dail.commands.text import printable
 from dail.fetching import fetch_weights
 from dail.notebooks import of_run, show
+from dail.tracking import Track, Trackers
 from dail_cluster import DEFAULT_WAIT
 from dail_cluster.runner import RayRunner
 from dail_core.code import check_unchanged
@@ -54,6 +55,7 @@ def run(
     threads: int | None = None,
     quiet: bool = False,
     retrain_missing: bool = False,
+    track: Track | None = None,
 ) -> StoredRun:
     """Trains a preset, a run file or your data, with `settings` such as `{"mixture.delta": 0.6}` on top.
 
@@ -63,6 +65,7 @@ def run(
     unless it has several workers or `address` names a Ray cluster.
     """
     _check_threads(threads)
+    trackers = Trackers(track)
     given = anchor_paths(settings or {}, Path())
     chosen = resolve(load_layer(base, given=given, say=None if quiet else say), given)
     check_unchanged()
@@ -80,7 +83,7 @@ def run(
 
             return workers.enter_context(remote_compute(plan, files, threads, advance, wait))
 
-        return _watched(plan, files, compute, quiet, retrain_missing)
+        return _watched(plan, files, compute, quiet, retrain_missing, trackers)
 
 
 def continue_run(
@@ -93,13 +96,17 @@ def continue_run(
     threads: int | None = None,
     quiet: bool = False,
     retrain_missing: bool = False,
+    track: Track | None = None,
 ) -> ContinuedResult:
     """Trains the images in `source` as a finished run's next session. The result is a new run; the old one stays."""
     _check_threads(threads)
+    trackers = Trackers(track)
     results, given = Results(store), anchor_paths({**(settings or {}), "data.source": Path(as_source(source))}, Path())
     plan = plan_continuation(results, run_id, given, Backend.detect(device))
     files = Files(store)
-    result = _watched(plan, files, lambda advance: compute_here(files, threads, advance), quiet, retrain_missing)
+    result = _watched(
+        plan, files, lambda advance: compute_here(files, threads, advance), quiet, retrain_missing, trackers
+    )
 
     cells = Results(store).table("cells", [result.run_id]).to_pylist()
     tested: dict[str, list[dict[str, Any]]] = {cell["domain"]: [] for cell in cells}
@@ -117,12 +124,17 @@ def _check_threads(threads: int | None) -> None:
 
 
 def _watched(
-    plan: RunPlan, files: Files, compute: Callable[[Advance], Compute], quiet: bool, retrain_missing: bool
+    plan: RunPlan,
+    files: Files,
+    compute: Callable[[Advance], Compute],
+    quiet: bool,
+    retrain_missing: bool,
+    trackers: Trackers,
 ) -> StoredRun:
     if retrain_missing:
         want_models(files, [plan.id])
     work, first, last = plan.images_to_train(), plan.numbers[0], plan.numbers[-1]
-    with Watch(sum(work), f"session {first}/{last}", quiet=quiet) as watch:
+    with trackers.following(files, [plan.id]), Watch(sum(work), f"session {first}/{last}", quiet=quiet) as watch:
         for note in plan.notes:
             watch.say(printable(note))
 

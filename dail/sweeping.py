@@ -9,6 +9,7 @@ from typing import Any
 from dail.commands.text import printable
 from dail.fetching import fetch_weights
 from dail.notebooks import of_sweep, show
+from dail.tracking import Track, Trackers
 from dail_cluster import DEFAULT_WAIT
 from dail_cluster.runner import RayRunner
 from dail_core.config import Base
@@ -52,6 +53,7 @@ def sweep(
     wait: float = DEFAULT_WAIT,
     retrain_missing: bool = False,
     quiet: bool = False,
+    track: Track | None = None,
 ) -> StoredSweep:
     """Trains a built-in space, a sweep file or a mapping of the same form, with fixed `settings` on top.
 
@@ -62,6 +64,7 @@ def sweep(
     see the result's `failed`.
     """
     seeds, orders = (None if given is None else list(given) for given in (seeds, orders))
+    trackers = Trackers(track)
     chosen = load_space(
         space, settings, base=base, seeds=seeds, orders=orders, trials=trials, say=None if quiet else say
     )
@@ -85,7 +88,8 @@ def sweep(
         if retrain_missing:
             retrained = [row["run_id"] for row in read_trials(files, planned.id) if row["role"] != "trial"]
             want_models(files, [run.id for _, run in planned.points] + retrained)
-        return StoredSweep(**vars(planned.carry_out(files, work, runner.close)), store=files.location)
+        with trackers.following(files, [planned.id, *(search.id for search in planned.searches.values())]):
+            return StoredSweep(**vars(planned.carry_out(files, work, runner.close)), store=files.location)
 
 
 def dry_run(

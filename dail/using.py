@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from dail_core.errors import BadInput
 from dail_core.inference.classifier import load_classifier
 from dail_core.inference.export import check_target, write_program
-from dail_core.inference.predict import Prediction, classify, image_files
+from dail_core.inference.predict import Predictions, classify, image_files
 from dail_core.outputs import output_path
 from dail_core.stages.backend import Backend, DeviceChoice
 from dail_core.store.files import Location
@@ -18,13 +19,22 @@ def predict(
     images: Location | Iterable[Location],
     *,
     store: Location = "results",
+    top: int = 1,
+    skip_unreadable: bool = False,
     device: DeviceChoice = "auto",
     model_file: Location | Sequence[Location] | None = None,
-) -> list[Prediction]:
-    """Classifies image files, and the images below folders. `model_file` holds the model's parts that are yours."""
-    paths = image_files([images] if isinstance(images, str | os.PathLike) else images)
+) -> Predictions:
+    """Classifies image files, and the images below folders. `model_file` holds the model's parts that are yours.
+
+    Each prediction has the probabilities of the `top` classes. With `skip_unreadable`, files that cannot be read are
+    left out and named in the result's `unreadable`.
+    """
+    if not isinstance(top, int) or top < 1:
+        raise BadInput(f"top = {top!r}: give a whole number, 1 or more.")
+    listing = image_files([images] if isinstance(images, str | os.PathLike) else images)
     backend = Backend.detect(device)
-    return classify(load_classifier(Results(store), run_id, model_file), paths, backend.device)
+    classifier = load_classifier(Results(store), run_id, model_file)
+    return classify(classifier, listing, backend.device, top, skip_unreadable=skip_unreadable)
 
 
 def export(

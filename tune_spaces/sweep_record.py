@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 from dail_core.errors import DailError, StoreFailed
 from dail_core.runs.record import mark_stopped
+from dail_core.store.activity import HEARTBEAT_SECONDS
 from dail_core.store.files import Files, ReadOnlyFiles
 from dail_core.store.records import delete_record, read_heads, versions, write_record
 from dail_core.store.schema import make_table
@@ -17,7 +18,6 @@ from dail_core.store.tags import delete_tags, read_tags, write_tag
 from tune_spaces.space import OBJECTIVES, Range, Space
 
 TRIALS_IN_A_RECORD = 32
-HEARTBEAT_SECONDS = 60
 
 
 class SweepRecord:

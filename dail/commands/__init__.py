@@ -13,10 +13,14 @@ COMMANDS = {
     "report": "Write a store's interactive report as one HTML file.",
     "data": "Check an image set and its planned sessions, or write out a split.",
     "predict": "Classify images with a finished run.",
+    "evaluate": "Score a finished run on other labelled images.",
     "export": "Write a run's model for plain PyTorch.",
+    "diff": "Show how two runs' settings differ.",
     "tag": "Give a run or a sweep tags, or take them off.",
+    "track": "Send stored curves to TensorBoard, Weights & Biases or MLflow.",
     "pack": "Pack a store's results, without weights, into one file.",
     "merge": "Add packed results to a store.",
+    "delete": "Delete runs or sweeps, after showing what goes.",
     "clean": "Free the weights that no result and no unfinished run needs.",
 }
 

@@ -15,11 +15,15 @@ class _Collect(argparse.Action):
         namespace.settings = namespace.settings | {self.dest: text}
 
 
-def add_setting_flags(parser: argparse.ArgumentParser) -> None:
+def add_setting_flags(parser: argparse.ArgumentParser, only: Sequence[str] = ()) -> None:
     """The command then finds the settings that were given, typed and under dotted names, in `options.settings`."""
     parser.set_defaults(settings={})
-    group = parser.add_argument_group("settings", "A flag overrides the file, which overrides its preset.")
+    group = parser.add_argument_group(
+        "settings", None if only else "A flag overrides the file, which overrides its preset."
+    )
     for name, text in setting_help().items():
+        if only and name not in only:
+            continue
         group.add_argument(
             f"--{name}", action=_Collect, default=argparse.SUPPRESS, metavar="VALUE", help=text.replace("%", "%%")
         )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from dail.commands import Outcome
 from dail.commands.flags import add_hardware_flags, add_retrain_flag, add_setting_flags
 from dail.commands.sweep import add_wait_flag, outlook
+from dail.commands.track import add_track_flag
 from dail_core.config import PRESETS, anchor_paths, load_layer, resolve
 from dail_core.errors import BadInput
 
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_hardware_flags(parser)
     add_wait_flag(parser)
     add_retrain_flag(parser)
+    add_track_flag(parser)
     add_setting_flags(parser)
 
 
@@ -36,7 +38,7 @@ def execute(options: argparse.Namespace) -> Outcome:
     common = {"store": options.store, "device": options.device, "threads": options.threads}
     if options.dry_run:
         return _dry_run(options, common)
-    common["retrain_missing"] = options.retrain_missing
+    common |= {"retrain_missing": options.retrain_missing, "track": options.track}
     if options.after is None:
         result = run(options.base, options.settings, address=options.address, wait=options.wait, **common)
         return _outcome(result, f"average {result.average_accuracy:.2f}%, final {result.final_accuracy:.2f}%")

@@ -9,6 +9,7 @@ from rich.filesize import decimal
 from dail.commands import Outcome
 from dail.commands.flags import add_hardware_flags, add_retrain_flag, add_setting_flags, positive
 from dail.commands.text import columns, percent
+from dail.commands.track import add_track_flag
 from dail_cluster import DEFAULT_WAIT
 from tune_spaces.built_in import BUILT_IN
 
@@ -35,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-workers", type=positive, help="use at most this many workers (default: all that fit)")
     add_wait_flag(parser)
     add_retrain_flag(parser)
+    add_track_flag(parser)
     add_hardware_flags(parser)
     add_setting_flags(parser)
 
@@ -55,7 +57,7 @@ def execute(options: argparse.Namespace) -> Outcome:
     what |= {name: getattr(options, name) for name in ("store", "address", "device", "threads", "wait")}
     if options.dry_run:
         return outlook(dry_run(options.space, options.settings, **what))
-    how = {name: getattr(options, name) for name in ("gpus", "max_workers", "retrain_missing")}
+    how = {name: getattr(options, name) for name in ("gpus", "max_workers", "retrain_missing", "track")}
     return summarise(sweep(options.space, options.settings, ray=not options.no_ray, **what, **how))
 
 

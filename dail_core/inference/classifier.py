@@ -23,9 +23,9 @@ class Classifier(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, networks: Networks, state: State) -> None:
+    def __init__(self, networks: Networks, state: State, temperature: float | None) -> None:
         super().__init__()
-        self.classes = state.classes
+        self.classes, self.temperature = state.classes, temperature
         self.architecture = architecture = networks.architecture
         self.register_buffer("mean", torch.tensor(architecture.mean).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(architecture.std).view(3, 1, 1))
@@ -36,12 +36,18 @@ class Classifier(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """From bytes as (images, size, size, 3): each class's score, and the best class's nearest component."""
+        scores = self.head.scores(features := self.features(pixels))
+        return scores, self.head.nearest_components(features, scores.argmax(dim=1))
+
+    def features(self, pixels: Tensor) -> Tensor:
         inputs = pixels if self.architecture.vector_width else (as_floats(pixels) - self.mean) / self.std
         if self.frozen is not None:
             inputs = self.frozen(inputs).features
-        features = torch.cat([extractor(inputs).features for extractor in self.extractors], dim=1)
-        scores = self.head.scores(features)
-        return scores, self.head.nearest_components(features, scores.argmax(dim=1))
+        return torch.cat([extractor(inputs).features for extractor in self.extractors], dim=1)
+
+    def probabilities(self, features: Tensor, scores: Tensor) -> Tensor:
+        """A run from before 0.3.0 has no temperature, but its head was trained on the softmax of its logits."""
+        return (scores / self.temperature if self.temperature else self.head.logits(features)).softmax(dim=1)
 
 
 def load_classifier(results: Results, run_id: str, model_file: OwnCode | Iterable[OwnCode] | None) -> Classifier:
@@ -50,6 +56,7 @@ def load_classifier(results: Results, run_id: str, model_file: OwnCode | Iterabl
     named = [it if isinstance(it, type) else str(user_path(it).absolute()) for it in given]
     architecture = Architecture.from_stored(state.architecture)
     parts = model_parts(results.files, architecture, named)
-    networks = Networks(results.files, architecture, parts, results.run(run_id), torch.device("cpu"))
+    row = results.run(run_id)
+    networks = Networks(results.files, architecture, parts, row, torch.device("cpu"))
     with torch.random.fork_rng([]):
-        return Classifier(networks, state).eval().requires_grad_(False)
+        return Classifier(networks, state, row.get("temperature")).eval().requires_grad_(False)

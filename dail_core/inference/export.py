@@ -38,6 +38,7 @@ def write_program(classifier: Classifier, run_id: str, path: Path) -> None:
         "run_id": run_id,
         "classes": classifier.classes,
         **{name: getattr(architecture, name) for name in of_inputs},
+        "temperature": classifier.temperature,
         "mixture": classifier.has_components,
     }
     # torch would store the example as a pickle, and the source lines and paths behind each operation.

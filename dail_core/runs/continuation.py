@@ -3,22 +3,21 @@
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
 from dail_core.config import resolve
 from dail_core.config.defaults import on_split
 from dail_core.config.stored import carried_over
-from dail_core.data.formats import BENCHMARKS
-from dail_core.data.images import NO_DOMAIN, ImageSet, Integers, Pair
+from dail_core.data.images import ImageSet, Integers, Pair
 from dail_core.data.names import check_spellings
-from dail_core.data.stream import SessionImages, Stream, open_stream
-from dail_core.errors import BadInput, DailError
+from dail_core.data.stream import SessionImages
+from dail_core.errors import BadInput
 from dail_core.inference.checks import model_parts, stored_state
 from dail_core.machine_cache import cache_folder
 from dail_core.models.architecture import Architecture
+from dail_core.runs.origins import ONE_SESSION, earlier_sources, open_whole
 from dail_core.runs.plan import Earlier, RunPlan
 from dail_core.settings import Flat, Settings
 from dail_core.settings.data import OF_ONE_SOURCE, DataSettings
@@ -29,7 +28,6 @@ from dail_core.store.reader import Results
 from dail_core.store.schema import RUN_TABLES
 from dail_core.store.stages import Row
 
-_ONE_SESSION: Flat = {"split": "ND", "sessions": 1, "domain_order": None, "first_classes": None}
 _BUILT_INTO_THE_MODEL = (
     "model.",
     "method.name",
@@ -51,7 +49,7 @@ def plan_continuation(results: Results, run_id: str, given: Flat, backend: Backe
     settings = _settings(row, state.architecture.get("pixel_range"), given)
     rows = {table: results.table(table, [row["run_id"]]).to_pylist() for table in RUN_TABLES}
 
-    new = _open(settings.data, settings.evaluate, named=True)
+    new = open_whole(settings.data, settings.evaluate, named=True)
     Architecture.from_stored(state.architecture).check_inputs(new.images.pixels.shape[1:])
     (session,) = new.sessions
     check_spellings((name for name, _ in session.pairs), "The run and the new images have the classes", state.classes)
@@ -67,7 +65,7 @@ def plan_continuation(results: Results, run_id: str, given: Flat, backend: Backe
 def _settings(row: Row, pixel_range: list[float] | None, given: Flat) -> Settings:
     if row.get("method.file") and not given.get("method.file"):
         raise BadInput(f"The method {row['method.name']} comes from a Python file. Name that file with --method.file.")
-    one_session = {f"data.{name}": value for name, value in _ONE_SESSION.items()} | {"train.workers": 1}
+    one_session = {f"data.{name}": value for name, value in ONE_SESSION.items()} | {"train.workers": 1}
     reading = {"data.holdout_by": DataSettings.of_stored_run(row).holdout_by, "data.pixel_range": pixel_range}
     # Paths to code are left out, since only the user may choose what runs.
     settings = resolve(carried_over(row, leaving_out=(*PLACES, *OF_ONE_SOURCE)), reading, one_session, given)
@@ -79,45 +77,13 @@ def _settings(row: Row, pixel_range: list[float] | None, given: Flat) -> Setting
     return settings
 
 
-def _open(data: DataSettings, evaluate: str, *, named: bool) -> Stream:
-    """The whole source as one session. If `named`, images without a domain take the source's name for one."""
-    stream = open_stream(data.model_copy(update=_ONE_SESSION), evaluate, continuing=True)
-    if not named or stream.images.domain_names != (NO_DOMAIN,):
-        return stream
-    (session,), name = stream.sessions, Path(data.source).name
-    pairs = tuple((class_name, name) for class_name, _ in session.pairs)
-    return replace(
-        stream, images=replace(stream.images, domain_names=(name,)), sessions=(replace(session, pairs=pairs),)
-    )
-
-
 def _old_holdouts(results: Results, row: Row, tested: set[Pair]) -> Iterator[tuple[ImageSet, Integers]]:
     """The held-out images of the run and of those that it continues, wherever its source is still as it was."""
-    while True:
-        if stream := _reopen(row):
+    for _, stream in earlier_sources(results, row, [domain for _, domain in tested]):
+        if stream:
             images, held = stream.images, stream.sessions[0].holdout
-            known = np.isin(images.domain_names, [domain for _, domain in tested])[images.domains]
-            # New images often arrive in a folder beside the old ones.
-            if row["images_digest"] in (images.digest, images.digest_within(known)):
-                by_pair = images.rows_by_pair(np.isin(np.arange(len(images.ids)), held))
-                yield images, np.concatenate([held[:0], *(rows for pair, rows in by_pair.items() if pair in tested)])
-        if not row.get("continues"):
-            return
-        try:
-            row = results.run(row["continues"])
-        except BadInput:
-            return
-
-
-def _reopen(row: Row) -> Stream | None:
-    """A benchmark that this machine lacks is not downloaded just for its test images."""
-    source = row["data.source"]
-    if source in BENCHMARKS and not (cache_folder() / "downloads" / source).is_dir():
-        return None
-    try:
-        return _open(DataSettings.of_stored_run(row), row["evaluate"], named=bool(row.get("continues")))
-    except DailError:
-        return None
+            by_pair = images.rows_by_pair(np.isin(np.arange(len(images.ids)), held))
+            yield images, np.concatenate([held[:0], *(rows for pair, rows in by_pair.items() if pair in tested)])
 
 
 @dataclass(frozen=True)

@@ -119,6 +119,7 @@ class RunRecord:
             row |= {"continues": run.earlier.row["run_id"], "absent_pairs": run.earlier.absent_pairs}
         if last := self.last:
             row |= {"hardware": last.hardware, "threads": last.threads, "state": json.dumps(asdict(last.state))}
+            row["temperature"] = sessions[-1].get("temperature")
         if status == "finished":
             for metric in ("accuracy", "pair_accuracy"):
                 row |= {

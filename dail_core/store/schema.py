@@ -45,6 +45,7 @@ COLUMNS: dict[str, dict[str, Any]] = {
         "torch_version": _TEXT,
         "python_version": _TEXT,
         "state": _TEXT,  # JSON: the model and memory after the last finished session
+        "temperature": _NUMBER,  # of that model
         "updated": pa.timestamp("ms", tz="UTC"),
     },
     "sessions": {

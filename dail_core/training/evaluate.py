@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dail_core import flops
+from dail_core.calibration import temperature
 from dail_core.data.images import Integers
 from dail_core.errors import Diverged
 from dail_core.heads.base import Head
@@ -49,6 +50,7 @@ def evaluate(data: SessionData, head: Head, features: Tensor, memory: Exemplars)
         **accuracies(cells),
         **(domain_agreement(labels, components, domains) if head.has_components else {}),
         **_lenient_accuracies(scores, truth, data.first_sessions),
+        "temperature": temperature(scores.float().cpu().numpy(), labels),
         "classes": len(data.classes),
         "components_per_class": head.components_per_class(),
         "exemplars": len(memory.ids),

@@ -120,8 +120,12 @@ def test_no_command_shows_or_keeps_the_secret(bucket, command, tmp_path, monkeyp
         "sweep": ["search.toml", "--no-ray", *quick],
         "data": ["split", run_id],
         "predict": [run_id, "photo.png"],
+        "evaluate": [run_id, "digits"],
         "export": [run_id],
         "tag": [run_id, "kept"],
+        "diff": [run_id, run_id],
+        "delete": [run_id, "--dry-run"],
+        "track": [run_id, "--to", "tensorboard"],
         "merge": ["results.zip"],
     }
     mistyped = [
