@@ -6,6 +6,7 @@ from typing import Any
 
 from dail.evaluation import Evaluation, evaluation_of
 from dail_core.config import anchor_paths
+from dail_core.data.objects import Data, as_source
 from dail_core.inference.checks import stored_state
 from dail_core.inference.classifier import load_classifier
 from dail_core.inference.predict import predicted_labels
@@ -17,7 +18,7 @@ from dail_core.store.reader import Results
 
 def evaluate(
     run_id: str,
-    source: Location,
+    source: Data,
     settings: Mapping[str, Any] | None = None,
     *,
     store: Location = "results",
@@ -35,7 +36,7 @@ def evaluate(
     results, backend = Results(store), Backend.detect(device)
     row, state = results.run(run_id), stored_state(results, run_id)
     classifier = load_classifier(results, run_id, model_file)
-    given = anchor_paths({**(settings or {}), "data.source": source}, Path())
+    given = anchor_paths({**(settings or {}), "data.source": as_source(source)}, Path())
     exam = set_exam(results, row, state, given, part, keep_trained=keep_trained, skip_unreadable=skip_unreadable)
     predicted = predicted_labels(classifier, exam.images, exam.rows, backend.device)
     return evaluation_of(row["run_id"], state.classes, exam.images, exam.rows, predicted, exam.notes)

@@ -27,12 +27,13 @@ def report(
     output: str | os.PathLike[str] = "report.html",
     *,
     sweep: str | None = None,
+    tag: str | None = None,
     details: Sequence[str] = (),
     thumbnails: bool = False,
     figures: str | os.PathLike[str] | None = None,
     watch: bool = False,
 ) -> Path:
-    """Writes the store, or one `sweep` of it, as an HTML file that works offline, and returns its path.
+    """Writes the store, one `sweep` or what has a `tag` as an HTML file that works offline, and returns its path.
 
     The runs in `details` (by default the best of the newest sweeps) also get t-SNE and every dendrogram and, with
     `thumbnails`, pictures of their components. Otherwise no image goes into the file. `figures` is a folder that gets
@@ -50,21 +51,21 @@ def report(
 
     if watch:
         say(f"Following the store in {path.as_uri()} until nothing is running. Ctrl-C ends it sooner.")
-        _follow(store, write)
-    write(analysis := Analysis(store))
+        _follow(store, tag, write)
+    write(analysis := Analysis(store, tag))
     if figures is not None:
         write_figures(figures_for_print(analysis, sweep, details), user_path(figures))
     return path
 
 
-def _follow(store: Location, write: Callable[[Analysis, float], None]) -> None:
+def _follow(store: Location, tag: str | None, write: Callable[[Analysis, float], None]) -> None:
     """The page loads itself again, so nothing listens on any port."""
     shown = None
     with contextlib.suppress(KeyboardInterrupt):
-        while progress := _progress(Results(store)):
+        while progress := _progress(Results(store, tag)):
             started = time.monotonic()
             if progress != shown:
-                write(Analysis(store), 2 * SECONDS_BETWEEN_LOOKS)
+                write(Analysis(store, tag), 2 * SECONDS_BETWEEN_LOOKS)
                 shown = progress
             time.sleep(max(SECONDS_BETWEEN_LOOKS, _REST_FOR_EACH_SECOND * (time.monotonic() - started)))
 

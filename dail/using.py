@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from dail_core.data.objects import Data, is_in_memory, unlabelled
 from dail_core.errors import BadInput
 from dail_core.inference.classifier import load_classifier
 from dail_core.inference.export import check_target, write_program
@@ -16,7 +17,7 @@ from dail_core.store.reader import Results
 
 def predict(
     run_id: str,
-    images: Location | Iterable[Location],
+    images: Location | Iterable[Location] | Data,
     *,
     store: Location = "results",
     top: int = 1,
@@ -24,14 +25,17 @@ def predict(
     device: DeviceChoice = "auto",
     model_file: Location | Sequence[Location] | None = None,
 ) -> Predictions:
-    """Classifies image files, and the images below folders. `model_file` holds the model's parts that are yours.
+    """Classifies image files, the images below folders, or the rows of an array, a data set or a table.
 
     Each prediction has the probabilities of the `top` classes. With `skip_unreadable`, files that cannot be read are
-    left out and named in the result's `unreadable`.
+    left out and named in the result's `unreadable`. `model_file` holds the model's parts that are yours.
     """
     if not isinstance(top, int) or top < 1:
         raise BadInput(f"top = {top!r}: give a whole number, 1 or more.")
-    listing = image_files([images] if isinstance(images, str | os.PathLike) else images)
+    if is_in_memory(images):
+        listing = unlabelled(images)
+    else:
+        listing = image_files([images] if isinstance(images, str | os.PathLike) else images)
     backend = Backend.detect(device)
     classifier = load_classifier(Results(store), run_id, model_file)
     return classify(classifier, listing, backend.device, top, skip_unreadable=skip_unreadable)

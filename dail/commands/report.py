@@ -25,7 +25,7 @@ def execute(options: argparse.Namespace) -> Outcome:
     from dail.reporting import report
 
     store = options.location or options.store
-    what = {name: getattr(options, name) for name in ("sweep", "details", "thumbnails", "figures", "watch")}
+    what = {name: getattr(options, name) for name in ("sweep", "tag", "details", "thumbnails", "figures", "watch")}
     path = report(store, options.output, **what)
     figures = f", and its figures into {options.figures}" if options.figures else ""
     return Outcome(f"Wrote {path}{figures}", {"report": str(path)})

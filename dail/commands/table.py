@@ -3,11 +3,13 @@
 import argparse
 
 from dail.commands import Outcome
+from dail.commands.tag import add_tag_filter
 
 
 def add_choice_of_results(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("location", nargs="?", metavar="STORE", help="the same as --store")
     parser.add_argument("--sweep", metavar="NAME|ID", help="only this sweep (default: all, and the single runs)")
+    add_tag_filter(parser)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +36,7 @@ def execute(options: argparse.Namespace) -> Outcome:
     from dail_core.outputs import whole_file
 
     layout = options.layout or ("paper" if options.format == "latex" and not options.json else "rows")
-    analysis = Analysis(options.location or options.store)
+    analysis = Analysis(options.location or options.store, options.tag)
     tables = analysis.tables(options.sweep, options.setting, options.metric, layout, options.reference)
     data = [{"title": it.title, "rows": it.records(), "notes": [*it.notes, *it.warnings]} for it in tables]
     text = render(tables, options.format)

@@ -88,6 +88,8 @@ def _images_at_once(device: str) -> int:
 
 @torch.no_grad()
 def _predictions(classifier: Classifier, images: list[tuple[str, Picture]], device: str, top: int) -> list[Prediction]:
+    for shape in {image.pixels.shape for _, image in images}:
+        classifier.architecture.check_inputs(shape)
     features = classifier.features(torch.from_numpy(np.stack([image.pixels for _, image in images])).to(device))
     scores = classifier.head.scores(features)
     # Stable, so that of equal scores the first is the one that `argmax` takes.

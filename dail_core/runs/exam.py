@@ -13,6 +13,7 @@ from dail_core.data.names import check_spellings, some_of
 from dail_core.data.sources import looking_once, open_source
 from dail_core.data.stream import Stream
 from dail_core.errors import BadInput
+from dail_core.models.architecture import Architecture
 from dail_core.runs.origins import earlier_sources
 from dail_core.settings import Flat
 from dail_core.settings.data import DataSettings
@@ -46,6 +47,7 @@ def set_exam(
         decoded = open_source(settings)
         if decoded.unreadable and not skip_unreadable:
             raise BadInput(f"{unreadable_error(decoded.unreadable)}\n--skip-unreadable goes on past such files.")
+        Architecture.from_stored(state.architecture).check_inputs(decoded.images.pixels.shape[1:])
         sources = list(earlier_sources(results, row, list(state.domains)))
     own = sources[0][1] if settings == DataSettings.of_stored_run(row) else None
     # Only its own stream has the domains and labels that a run made of its source.

@@ -6,7 +6,9 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import dail
 from dail.cli import main
@@ -138,3 +140,22 @@ def test_unreadable_files_are_named_and_skipped_only_when_asked(run_id, capsys):
     assert [found.class_name for found in predictions] == ["blue", "green", "red"]
     assert list(predictions.unreadable) == ["new/green/broken.png"]
     assert command(capsys, "predict", run_id, "new/green/broken.png", "--skip-unreadable")[0] == 2
+
+
+def test_arrays_of_images_and_of_vectors_are_taken_like_files(run_id):
+    files = sorted(paint(Path("new"), brightness=180, count=2).glob("*/*.png"))
+    pixels, names = np.stack([Image.open(file) for file in files]), [file.parent.name for file in files]
+    assert [it[1:] for it in dail.predict(run_id, pixels)] == [it[1:] for it in dail.predict(run_id, files)]
+    assert dail.evaluate(run_id, (pixels, names)).confusion == dail.evaluate(run_id, "new").confusion
+
+    labels = np.arange(240) % 3
+    vectors = np.random.default_rng(0).normal(np.eye(3, 5)[labels] * 2 + 1)
+    of_vectors = dail.run((vectors[:120], labels[:120]), {"method.name": "simplecil"}, **ON_CPU).run_id
+    found, predictions = dail.evaluate(of_vectors, (vectors, labels)), dail.predict(of_vectors, vectors[120:])
+    assert (found.images, found.accuracy > 70) == (144, True)
+    right = np.mean([it.class_name == str(label) for it, label in zip(predictions, labels[120:], strict=True)])
+    # The softmax of these cosines would be about 0.4.
+    assert np.mean([it.probability for it in predictions]) == pytest.approx(right, abs=0.15)
+    for wrong in (lambda: dail.predict(run_id, vectors), lambda: dail.evaluate(of_vectors, "new")):
+        with pytest.raises(dail.BadInput, match="The model takes"):
+            wrong()

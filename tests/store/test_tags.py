@@ -22,6 +22,9 @@ def test_tags_show_in_listings_and_filter_them(store, expected, command):
     assert ([run["run_id"] for run in of_run["runs"]], of_run["sweeps"]) == ([first], [])
     assert {run["run_id"] for run in of_sweep["runs"]} == {first, second}
     assert of_sweep["sweeps"][0]["tags"] == ["paper"]
+    assert [
+        len(json.loads(command("table", "--tag", tag, "--json")[1])["tables"][0]["rows"]) for tag in ("best", "paper")
+    ] == [1, 2]
     tagged = dail.load(tag="best")
     assert tagged.runs["tags"].to_pylist() == [["best", "für Tabelle 3"]]
     assert (set(tagged.sessions["run_id"].to_pylist()), tagged.absent) == ({first}, [])
