@@ -3,8 +3,6 @@
 import contextlib
 import functools
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -25,8 +23,12 @@ Jobs = Iterator[tuple[str, Callable[[], object]]]
 CLASSES, DOMAINS, COMPONENTS, WIDTH = 10, 2, 40, 512
 
 
-def command(*words: str) -> None:
-    subprocess.run([sys.executable, "-m", "dail", *words], check=True, capture_output=True)
+def write_images(source: str, count: int) -> None:
+    random = np.random.default_rng(count)
+    for number in range(count):
+        folder = Path(source, f"domain{number % DOMAINS}", f"class{number // DOMAINS % CLASSES}")
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(random.integers(256, size=(64, 64, 3), dtype=np.uint8)).save(folder / f"{number}.jpg")
 
 
 def head_jobs(scale: int) -> Jobs:
@@ -45,13 +47,7 @@ def head_jobs(scale: int) -> Jobs:
 
 def image_jobs(scale: int) -> Jobs:
     """400 or 4,000 JPEG files of noise, in two sessions of two epochs."""
-    source, random = f"images{scale}", np.random.default_rng(scale)
-    for number in range(400 * scale):
-        folder = Path(source, f"domain{number % DOMAINS}", f"class{number // DOMAINS % CLASSES}")
-        folder.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(random.integers(256, size=(64, 64, 3), dtype=np.uint8)).save(folder / f"{number}.jpg")
-    yield "`dail data check`, decoding every file", lambda: command("data", "check", source)
-
+    write_images(source := f"images{scale}", 400 * scale)
     shared = {"data.source": source, "train.epochs": 2, "memory.size": 20 * scale}
     run = functools.partial(dail.run, "digits", device="cpu", quiet=True)
     run(shared | {"seed": 0, "train.epochs": 1})  # pays for the imports
@@ -59,13 +55,6 @@ def image_jobs(scale: int) -> Jobs:
         yield f"`dail.run`, {name}", functools.partial(run, shared | {"method.name": name, "mixture.enabled": False})
     yield "`dail.run`, der with the mixture", lambda: run(shared)
     yield "`dail.run`, the same again from the store", lambda: run(shared)
-    flags = [word for name, value in shared.items() for word in (f"--{name}", str(value))]
-    yield "`dail run`, der with the mixture", lambda: command("run", "digits", *flags, "--seed", "1", "--device", "cpu")
-
-    run_id = run(shared).run_id
-    yield "`dail.predict`", lambda: dail.predict(run_id, source, device="cpu")
-    yield "`dail predict`", lambda: command("predict", run_id, source, "--device", "cpu")
-    yield "`dail --help`", lambda: command("--help")
 
 
 def main() -> None:
