@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from dail.commands import COMMANDS, Outcome
+from dail.starting import WITHOUT_DATA_FRAMES, spare_pandas
 from dail_core import __version__
 from dail_core.errors import BadInput, DailError, without_credentials
 
@@ -26,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
-            outcome = _outcome_of(words)
+            outcome = _outcome_of(words, owns_process=arguments is None)
             if text := json.dumps(outcome.data, default=str) if "--json" in words else outcome.text:
                 print(text)
         finally:
@@ -40,8 +41,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return outcome.status
 
 
-def _outcome_of(words: list[str]) -> Outcome:
+def _outcome_of(words: list[str], *, owns_process: bool) -> Outcome:
     try:
+        if owns_process and WITHOUT_DATA_FRAMES.intersection(words[:1]):
+            spare_pandas()
         return _execute(words)
     except DailError as error:
         return _failure(str(error), 2 if isinstance(error, BadInput) else 1, words)

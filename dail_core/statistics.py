@@ -56,6 +56,18 @@ def unbeaten(scores: Sequence[Sequence[float]]) -> list[int]:
 
 @functools.cache
 def _student(degrees_of_freedom: int) -> float:
-    from scipy.special import stdtrit
+    """The t that holds 95% of Student's distribution. Importing SciPy for it would double the time of `dail table`."""
 
-    return float(stdtrit(degrees_of_freedom, 0.975))
+    # With t = √ν tan θ, the density of θ is proportional to cos(θ) ** (ν - 1), whose integral has a recurrence.
+    def integral(angle: float) -> float:
+        cosine, sine = math.cos(angle), math.sin(angle)
+        total = angle if degrees_of_freedom % 2 else sine
+        for power in range(3 - degrees_of_freedom % 2, degrees_of_freedom, 2):
+            total = (cosine ** (power - 1) * sine + (power - 1) * total) / power
+        return total
+
+    # The integral is concave, so Newton's method rises to the answer from 0.
+    angle, wanted = 0.0, 0.95 * integral(math.pi / 2)
+    for _ in range(12):
+        angle += (wanted - integral(angle)) / math.cos(angle) ** (degrees_of_freedom - 1)
+    return math.sqrt(degrees_of_freedom) * math.tan(angle)

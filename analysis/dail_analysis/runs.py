@@ -8,9 +8,9 @@ from typing import Any
 
 from dail_analysis.metrics import METRICS, Metric
 from dail_analysis.names import Values, describe, file_name, hashable, listed, method_name, value_text, varying
-from dail_core.settings.run import PLACES
 from dail_core.statistics import Estimate, Repeat, estimate
 from dail_core.store.reader import Results
+from dail_core.user_paths import PLACES
 
 ORDER = "data.order_seed"
 

@@ -9,8 +9,8 @@ from itertools import accumulate
 
 from dail_analysis.names import Values, hashable, varying
 from dail_analysis.runs import ORDER, Point, Run, evaluated_on, group, image_set_names, make_points
-from dail_core.settings.run import PLACES
 from dail_core.store.reader import Results
+from dail_core.user_paths import PLACES
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ from pathlib import PurePath
 from typing import Any, Literal, NamedTuple, Protocol
 
 from dail_core.metrics import accuracies
-from dail_core.settings.run import PLACES
 from dail_core.store.schema import COLUMNS
 from dail_core.store.stages import Row
+from dail_core.user_paths import PLACES
 
 _FINAL = ("final_accuracy", "average_accuracy", "forgetting", "seconds")
 

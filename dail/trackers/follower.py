@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from dail.starting import spare_pandas
 from dail.trackers.curves import Curves, TrackedRun
 from dail_core.errors import DamagedFile, without_credentials
 from dail_core.store.files import ReadOnlyFiles
@@ -75,6 +76,7 @@ class Follower:
 def main() -> None:
     # Ctrl-C is meant for the run. How that ended is still to be sent.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    spare_pandas()
     kind, place, store, ids = pickle.load(sys.stdin.buffer)
     try:
         follower = Follower(kind, place, ReadOnlyFiles(store), ids)

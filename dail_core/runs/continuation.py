@@ -21,12 +21,12 @@ from dail_core.runs.origins import ONE_SESSION, earlier_sources, open_whole
 from dail_core.runs.plan import Earlier, RunPlan
 from dail_core.settings import Flat, Settings
 from dail_core.settings.data import OF_ONE_SOURCE, DataSettings
-from dail_core.settings.run import PLACES
 from dail_core.stages.backend import Backend
 from dail_core.stages.stage import OpenSource
 from dail_core.store.reader import Results
 from dail_core.store.schema import RUN_TABLES
 from dail_core.store.stages import Row
+from dail_core.user_paths import PLACES
 
 _BUILT_INTO_THE_MODEL = (
     "model.",

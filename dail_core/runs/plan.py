@@ -12,13 +12,13 @@ from dail_core.settings import Settings, StageKind
 from dail_core.settings.data import BUILT_IN_SPLITS
 from dail_core.settings.model import VECTORS
 from dail_core.settings.parts import Part
-from dail_core.settings.run import PLACES
 from dail_core.settings.train import epochs_for
 from dail_core.stages.backend import Backend
 from dail_core.stages.provenance import stage_code
 from dail_core.stages.stage import OpenSource, Source, Stage
 from dail_core.store.stages import Row
 from dail_core.store.state import State
+from dail_core.user_paths import PLACES
 
 RUN_ID_LENGTH = 12
 

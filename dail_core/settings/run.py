@@ -18,9 +18,6 @@ from dail_core.settings.train import TrainSettings
 Flat = dict[str, Any]
 """Settings under their dotted names."""
 
-PLACES = ("data.source", "method.file", "model.file")
-"""Settings that say where something lies. What lies there identifies a run, and they do not."""
-
 
 class Settings(Section):
     seed: Annotated[int, Field(ge=0, lt=2**63), EVERY_STAGE] = 1993

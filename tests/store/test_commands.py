@@ -12,8 +12,9 @@ import pytest
 
 from dail.commands.text import aligned
 from dail_core.outputs import whole_file
+from tests.core.pictures import two_domains
 from tests.store.sweeps import contents, flipped, sweep
-from tests.support import TINY
+from tests.support import TINY, dail_command
 
 SEARCH = {"set": TINY, "search": {"trials": 1, "mixture.delta": [0.5, 0.7]}, "seeds": [1]}
 
@@ -115,3 +116,12 @@ def test_a_damaged_pack_is_refused_or_merges_as_the_whole_one(store, command, tm
 
 def test_columns_line_up_on_the_screen_and_hold_no_control_characters():
     assert aligned([["猫", 1.23456], ["a\x1b", None], ["b", 2]]) == ["猫     1.235", "a\\x1b", "b      2"]
+
+
+@pytest.mark.parametrize("words", [["status"], ["table"], ["tag", "sweep", "quick"], ["data", "check", "photos"]])
+def test_a_command_without_a_network_imports_nothing_slow(store, words):
+    two_domains(Path("photos"))
+    lines = dail_command(*words, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}, check=True).stderr.splitlines()
+    imported = {line.rpartition("|")[2].strip() for line in lines}
+    assert "pyarrow.lib" in imported
+    assert imported.isdisjoint({"torch", "pandas.core", "scipy", "sklearn", "ray", "optuna", "plotly"})
