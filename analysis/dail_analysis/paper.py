@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from dail_analysis.metrics import AVERAGE, FINAL
 from dail_analysis.names import PAPER, Values, value_text
 from dail_analysis.runs import Run, group
-from dail_core.registry.built_in import built_in_settings
 
 SPLITS = ("NC", "ND", "NCD")
 _CIFAR = "iCIFAR-20"
@@ -122,6 +121,8 @@ def _setting_differences(run: Run, benchmark: str, wanted: Values) -> list[Diffe
 
 def _published_weights(method: str) -> dict[str, object]:
     """The paper takes its baselines' weights from their publications, as our defaults do."""
+    from dail_core.registry.built_in import built_in_settings
+
     weights = {name: owners for name, owners in built_in_settings().items() if name.endswith("_weight")}
     return {name: owners[method].default for name, owners in weights.items() if method in owners}
 
