@@ -11,7 +11,7 @@ import pytest
 import dail
 
 ROOT = Path(__file__).parent.parent
-(EXAMPLE,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+EXAMPLE, *LATER_EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
 
 
 @pytest.fixture
@@ -32,6 +32,13 @@ def test_the_manuals_example_runs_as_a_script(project):
     (project / "script.py").write_text(EXAMPLE)
     subprocess.run([sys.executable, "script.py"], cwd=project, check=True)
     assert_example_ran(project)
+
+
+def test_the_manuals_later_examples_learn_the_digits(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("".join(LATER_EXAMPLES), scope := {})
+    assert scope["result"].final_accuracy > 90
+    assert scope["learner"].score(scope["vectors"], scope["labels"]) > 0.9
 
 
 @pytest.mark.stress

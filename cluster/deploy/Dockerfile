@@ -17,7 +17,7 @@ COPY cluster/dail_cluster cluster/dail_cluster
 COPY analysis/dail_analysis analysis/dail_analysis
 # ray[default] adds the job server that KubeRay submits to, and boto3 lets the autoscaler start AWS nodes.
 # hadolint ignore=DL3013
-RUN pip install --no-cache-dir ".[timm]" "ray[default]" boto3 && useradd --create-home --uid 1000 dail
+RUN pip install --no-cache-dir . "ray[default]" boto3 && useradd --create-home --uid 1000 dail
 
 # Ray sends one usage report even when told not to, unless it has nowhere to send it.
 ENV RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=none

@@ -30,6 +30,13 @@ def test_it_continues_with_a_new_class_and_is_tested_on_the_old_ones_too(first):
     assert result.final_accuracy > 80
 
 
+def test_its_model_predicts_and_is_scored_on_other_vectors(first):
+    others, truth, _ = (it[Y < 3] for it in blobs(seed=1))
+    predicted = np.array([int(it.class_name) for it in dail.predict(first.run_id, others, store=first.store)])
+    assert (share := (predicted == truth).mean()) > 0.9
+    assert dail.evaluate(first.run_id, (others, truth), store=first.store).accuracy == pytest.approx(100 * share)
+
+
 def test_its_model_is_exported_for_vectors(first, tmp_path):
     model = torch.export.load(dail.export(first.run_id, tmp_path / "model.pt2", store=first.store)).module()
     assert (model(torch.from_numpy(X[Y < 3]))[0].argmax(dim=1).numpy() == Y[Y < 3]).mean() > 0.9
@@ -44,6 +51,8 @@ def test_other_inputs_than_the_models_are_refused(first):
     for inputs, message in ((X[:, :5], "is given a vector of 5"), (images, "is given an image")):
         with pytest.raises(dail.BadInput, match=message):
             dail.continue_run(first.run_id, (inputs, Y), store=first.store)
+        with pytest.raises(dail.BadInput, match=message):
+            dail.predict(first.run_id, inputs, store=first.store)
 
 
 @pytest.mark.parametrize(
