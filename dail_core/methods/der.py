@@ -1,6 +1,6 @@
 """DER (Yan, Xie and He, 2021): a new extractor for each session, beside the frozen earlier ones."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from dail_core.heads.base import Features, Head
 from dail_core.methods.base import Method
+from dail_core.methods.wa import align_weights
 from dail_core.models.extractor import Output
 from dail_core.models.model import Model
 from dail_core.optimisation.loop import train_on_features
@@ -16,9 +17,11 @@ from dail_core.optimisation.phase import Phase
 from dail_core.optimisation.plan import Optimisation
 from dail_core.session import Batch
 from dail_core.settings.mixture import WITH_MIXTURE, WITHOUT_MIXTURE
-from dail_core.settings.section import LATER_CONSOLIDATE, LATER_FIT
+from dail_core.settings.section import LATER_CONSOLIDATE, LATER_FIT, Acts, Needs
 
 RETRAINING = Optimisation(epochs=30, lr=0.1, lr_drops=(0.5,))
+LATER = Acts(("fit", "consolidate"), from_session=2)
+RETRAINS = Needs('method.balancing = "retrain"', lambda run: run.declared.get("method.balancing") != "align")
 
 
 class Der(Method):
@@ -30,13 +33,15 @@ class Der(Method):
     """The weight of the auxiliary head's loss."""
     exemplars_as_other: Annotated[bool, LATER_FIT, WITH_MIXTURE] = True
     """With the mixture, our choice: the auxiliary head calls every exemplar "other", also of an incoming class."""
-    temperature: Annotated[float, Field(gt=0), LATER_CONSOLIDATE, WITHOUT_MIXTURE] = 5.0
+    balancing: Annotated[Literal["retrain", "align"], LATER, WITHOUT_MIXTURE] = "retrain"
+    """retrain is the authors' new classifier. align is PyCIL's: it inherits the old weights, and is aligned as WA's."""
+    temperature: Annotated[float, Field(gt=0), LATER_CONSOLIDATE, WITHOUT_MIXTURE, RETRAINS] = 5.0
     """Logits are divided by this while the classifier is retrained on balanced classes."""
 
     def start(self, model: Model, features: Features) -> None:
         if self.session.number == 1:
             return
-        if model.head.can_restart:
+        if model.head.can_restart and self.balancing == "retrain":
             model.head.restart(self.session, model.width)
         # One output for each incoming class, new or not, and output 0 for all the others.
         is_incoming = self.session.is_incoming
@@ -54,11 +59,18 @@ class Der(Method):
         return {"auxiliary": self.auxiliary_weight * F.cross_entropy(logits, targets)}
 
     def finish(self, head: Head, features: Tensor, kept: Tensor) -> None:
-        """Trains the classifier again, with each class cut to the smallest one's size. A mixture balances itself."""
+        if self.session.number == 1 or not head.can_restart:  # a mixture balances itself
+            return
+        if self.balancing == "align":
+            align_weights(head, self.session)
+        else:
+            self._retrain(head, features, kept)
+
+    def _retrain(self, head: Head, features: Tensor, kept: Tensor) -> None:
+        """With each class cut to the smallest one's size."""
         labels = self.session.labels
         by_class = [(labels == label).nonzero()[:, 0] for label in range(self.session.classes)]
-        smallest = min(map(len, by_class))
-        if self.session.number == 1 or not head.can_restart or not smallest:
+        if not (smallest := min(map(len, by_class))):
             return
         balanced = torch.cat([rows[torch.randperm(len(rows))[:smallest]] for rows in by_class])
         if self.session.settings.memory.balance == "session" and self.session.classes_in(labels[kept]).all():

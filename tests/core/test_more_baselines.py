@@ -282,9 +282,9 @@ def test_bic_holds_out_nothing_if_every_class_is_incoming_or_one_would_be_left_w
 
 
 @each_split
-@pytest.mark.parametrize("name", ["wa", "memo"])
-def test_alignment_scales_the_incoming_rows_by_one_factor(name, split):
-    case = Case(name, incoming := SESSIONS[split][0], network=SharedTrunk(Perceptron(SIDE)))
+@pytest.mark.parametrize(("name", "own"), [("wa", {}), ("memo", {}), ("der", {"balancing": "align"})])
+def test_alignment_scales_the_incoming_rows_by_one_factor(name, own, split):
+    case = Case(name, incoming := SESSIONS[split][0], network=SharedTrunk(Perceptron(SIDE)), **own)
     before = case.head.weight.data.mul_(torch.rand(case.session.classes, 1)).numpy().copy()
     lengths, rows = np.linalg.norm(before, axis=1), sorted(set(incoming))
     if split != "ND":
@@ -497,6 +497,23 @@ def test_a_stored_model_and_its_export_score_as_the_run_did(settings, brief, tmp
 def test_it_runs_on_a_backbone_that_is_not_in_stages(name, backbone, brief, tmp_path):
     result = run(brief | {"method.name": name, "model.backbone": backbone, "data.sessions": 2}, tmp_path)
     assert (result.status, len(result.accuracy)) == ("finished", 2)
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("backbone", ["resnet18", "resnet32"])
+@pytest.mark.parametrize("name", ["ewc", "lwf", "icarl", "bic", "wa", "er", "dark_replay", "foster", "memo"])
+def test_it_runs_on_a_resnet(name, backbone, brief, tmp_path):
+    settings = {"method.name": name, "model.backbone": backbone, "model.form": "original", "data.image_size": 9}
+    result = run(brief | settings | {"data.sessions": 2}, tmp_path)
+    assert (result.status, len(result.accuracy)) == ("finished", 2)
+
+
+def test_the_original_resnet32_has_the_weights_that_he_et_al_count_and_a_last_relu():
+    network = type("Original", (Resnet32,), {"form": "original"})(SIDE)
+    convolutions = 9 * (3 * 16 + 10 * 16**2 + 16 * 32 + 9 * 32**2 + 32 * 64 + 9 * 64**2)
+    assert sum(it.numel() for it in network.parameters() if it.dim() == 4) == convolutions
+    images = torch.randn(4, 3, SIDE, SIDE)
+    assert network(images).features.min() >= 0 > Resnet32(SIDE)(images).features.min()
 
 
 @pytest.mark.parametrize("name", ["ewc", "dark_replay", "icarl", "bic", "wa", "foster"])
