@@ -61,8 +61,7 @@ def diff(first: str, second: str, *, store: Location = "results") -> Difference:
 
 
 def _with_short_split(run: Row) -> Row:
-    sessions = json.loads(run["split"])
-    return run | {"split": f"{len(sessions)} sessions, {digest([sorted(pairs) for pairs in sessions])[:8]}"}
+    return run | {"split": f"{run['sessions_planned']} sessions, {digest(run['split'])[:8]}"}
 
 
 def _text(value: object) -> str:
