@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from dail.commands import COMMANDS, Outcome
-from dail.starting import WITHOUT_DATA_FRAMES, spare_pandas
+from dail.starting import spare_pandas
 from dail_core import __version__
 from dail_core.errors import BadInput, DailError, without_credentials
 
@@ -43,9 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _outcome_of(words: list[str], *, owns_process: bool) -> Outcome:
     try:
-        if owns_process and WITHOUT_DATA_FRAMES.intersection(words[:1]):
-            spare_pandas()
-        return _execute(words)
+        return _execute(words, owns_process=owns_process)
     except DailError as error:
         return _failure(str(error), 2 if isinstance(error, BadInput) else 1, words)
     except KeyboardInterrupt:
@@ -57,7 +55,7 @@ def _outcome_of(words: list[str], *, owns_process: bool) -> Outcome:
         return _failure(f"{type(error).__name__}: {error}", 1, words)
 
 
-def _execute(words: list[str]) -> Outcome:
+def _execute(words: list[str], *, owns_process: bool) -> Outcome:
     class Parser(argparse.ArgumentParser):
         def error(self, message: str) -> NoReturn:
             super().error(_without_secrets(message, words))
@@ -81,6 +79,8 @@ def _execute(words: list[str]) -> Outcome:
         options.settings = parse_settings(options.settings, unknown)
     elif unknown:
         raise BadInput(f"dail {words[0]} does not take {' '.join(unknown)}. See `dail {words[0]} --help`.")
+    if owns_process:
+        spare_pandas()
     outcome: Outcome = options.execute(options)
     return outcome
 

@@ -1,8 +1,6 @@
-"""A quick start for the commands that only handle a store's files."""
+"""A quick start for a process of dail's own. It acts on the whole process, so no Python call uses it."""
 
 import sys
-
-WITHOUT_DATA_FRAMES = {"status", "table", "data", "tag", "diff", "delete", "track", "pack", "merge", "clean"}
 
 
 class _NoPandas:
@@ -12,10 +10,7 @@ class _NoPandas:
 
 
 def spare_pandas() -> None:
-    """Arrow imports pandas to see whether a list is a data frame, which doubles these commands' time.
-
-    Once that has failed it stops trying, in the whole process. So this is not for a process of the user's own.
-    """
+    """Arrow imports pandas to see whether a list is a data frame. After one failure it does so only when asked to."""
     import pyarrow
 
     sys.meta_path.insert(0, finder := _NoPandas())

@@ -41,6 +41,9 @@ class Network(contextlib.ExitStack):
             "RAY_worker_niceness": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            # A lost node is noticed in a second, not in fifteen. A slow one still has ten seconds to answer.
+            "RAY_health_check_initial_delay_ms": "1000",
+            "RAY_health_check_period_ms": "200",
             "AUTOSCALER_UPDATE_INTERVAL_S": "1",
             "AWS_EC2_METADATA_DISABLED": "true",
             "DAIL_CACHE": str(folder / "cache"),

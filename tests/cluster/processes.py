@@ -36,6 +36,8 @@ class Family:
     """A process in a session of its own, by which all that it starts can be told from any other process."""
 
     def __init__(self, words, folder, env=os.environ):
+        # Each of Ray's processes would otherwise compile its copy of dail anew.
+        env = {name: value for name, value in env.items() if name != "PYTHONDONTWRITEBYTECODE"}
         self.output, self.errors = (folder / f"{time.time_ns()}.{name}" for name in ("out", "err"))
         with self.output.open("w") as output, self.errors.open("w") as errors:
             self.first = subprocess.Popen(
