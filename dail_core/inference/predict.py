@@ -16,6 +16,7 @@ from dail_core.data.paths import files_below, is_image
 from dail_core.devices import PROFILES
 from dail_core.errors import BadInput
 from dail_core.inference.classifier import Classifier
+from dail_core.models.frozen import VECTORS_AT_ONCE
 from dail_core.progress import Watch
 from dail_core.user_paths import user_path
 
@@ -59,7 +60,7 @@ def classify(classifier: Classifier, listing: Listing, device: str, top: int, *,
     predictions = Predictions()
     predictions.unreadable = unreadable = {}
     with Watch(len(listing.entries), "predicting") as watch:
-        while batch := list(islice(decoded, _images_at_once(device))):
+        while batch := list(islice(decoded, _rows_at_once(classifier, device))):
             unreadable |= {name: str(image) for name, image in batch if isinstance(image, BadInput)}
             readable = [(name, image) for name, image in batch if isinstance(image, Picture)]
             if readable and (skip_unreadable or not unreadable):
@@ -73,7 +74,7 @@ def classify(classifier: Classifier, listing: Listing, device: str, top: int, *,
 
 @torch.no_grad()
 def predicted_labels(classifier: Classifier, images: ImageSet, rows: Integers, device: str) -> Integers:
-    classifier, step, found = classifier.to(device), _images_at_once(device), []
+    classifier, step, found = classifier.to(device), _rows_at_once(classifier, device), []
     with Watch(len(rows), "evaluating") as watch:
         for start in range(0, len(rows), step):
             pixels = torch.from_numpy(np.array(images.pixels[rows[start : start + step]])).to(device)
@@ -82,8 +83,8 @@ def predicted_labels(classifier: Classifier, images: ImageSet, rows: Integers, d
     return torch.cat(found).numpy()
 
 
-def _images_at_once(device: str) -> int:
-    return PROFILES[device].decoded_images // 4
+def _rows_at_once(classifier: Classifier, device: str) -> int:
+    return VECTORS_AT_ONCE if classifier.architecture.vector_width else PROFILES[device].decoded_images // 4
 
 
 @torch.no_grad()
