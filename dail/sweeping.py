@@ -147,7 +147,9 @@ def _watching(job_queue: JobQueue, quiet: bool) -> Iterator[Watch]:
             watch.reach(0)
 
         job_queue.on_end = tell
-        watch.say(f"{name}: {jobs} run(s) to do, with at most {watch.total:,} training images")
+        watch.say(
+            f"{name}: {jobs} run(s) to do" + f", with at most {watch.total:,} training images" * bool(watch.total)
+        )
         yield watch
 
 

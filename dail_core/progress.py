@@ -65,7 +65,7 @@ class Watch:
         """Moves on to a total, which includes work that was found in the store or pruned away."""
         self._done = min(max(done, self._done), self.total or done)
         now = time.monotonic()
-        if self.quiet or now - self._opened < SECONDS_BEFORE_A_BAR:
+        if self.quiet or not (self.total or self._done) or now - self._opened < SECONDS_BEFORE_A_BAR:
             return
         if _console().is_terminal or _console().is_jupyter:
             self._bar = self._bar or _live_bar()
@@ -81,6 +81,8 @@ class Watch:
     def _left(self) -> str:
         if not self.total:
             return f"{self._done:,} so far"
+        if self._done == self.total:
+            return "done"
         if self._counted == self._first:
             return "starting"
         pace = (time.monotonic() - self._started) / (self._counted - self._first)

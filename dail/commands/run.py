@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from dail.commands import Outcome
 from dail.commands.flags import add_hardware_flags, add_retrain_flag, add_setting_flags
 from dail.commands.sweep import add_wait_flag, outlook
+from dail.commands.text import work_done
 from dail.commands.track import add_track_flag
 from dail_core.config import PRESETS, anchor_paths, load_layer, resolve
 from dail_core.errors import BadInput
@@ -66,7 +67,7 @@ def _dry_run(options: argparse.Namespace, hardware_and_store: dict[str, Any]) ->
 
 
 def _outcome(result: "RunResult", accuracy: str) -> Outcome:
-    work = f"trained {result.trained_images:,} images in {result.train_seconds:.1f} s"
+    work = work_done(result.trained_images, result.train_seconds)
     return Outcome(
         f"run {result.run_id}: {accuracy} ({work if result.train_seconds else 'already in the store'})",
         result.to_json(),

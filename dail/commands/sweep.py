@@ -8,7 +8,7 @@ from rich.filesize import decimal
 
 from dail.commands import Outcome
 from dail.commands.flags import add_hardware_flags, add_retrain_flag, add_setting_flags, positive
-from dail.commands.text import columns, percent
+from dail.commands.text import columns, percent, work_done
 from dail.commands.track import add_track_flag
 from dail_cluster import DEFAULT_WAIT
 from tune_spaces.built_in import BUILT_IN
@@ -72,7 +72,7 @@ def summarise(result: "SweepResult") -> Outcome:
         for it in result.runs
     ]
     lines = [columns(rows), *(f"trial {it.trial} failed: {it.result.error}" for it in result.failed)]
-    work = f"trained {result.trained_images:,} images in {result.train_seconds:.1f} s"
+    work = work_done(result.trained_images, result.train_seconds)
     lines.append(f"sweep {result.sweep_id}: {work if result.train_seconds else 'nothing was trained'}")
     if result.best:
         lines.append(str(result.best))

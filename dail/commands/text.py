@@ -27,6 +27,11 @@ def printable(line: str) -> str:
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)
 
 
+def work_done(images: int, seconds: float) -> str:
+    """A closed-form learner passes no image through training."""
+    return f"{f'trained {images:,} images' if images else 'learnt'} in {seconds:.1f} s"
+
+
 def percent(accuracy: float | None) -> str | None:
     return None if accuracy is None else f"{accuracy:.2f}"
 
