@@ -67,9 +67,11 @@ class _InMemory(SweepRecord):
         pass
 
 
-def search(files: Files, seed: int, accuracy: Callable[[dict[str, Any]], list[float] | None]) -> Search:
-    """30 trials. `accuracy` gives a trial's sessions from its settings, or None if it fails."""
-    space = load_space({"seeds": [seed], "search": RANGES})
+def search(
+    files: Files, seed: int, accuracy: Callable[[dict[str, Any]], list[float] | None], trials: int = 30
+) -> Search:
+    """`accuracy` gives a trial's sessions from its settings, or None if it fails."""
+    space = load_space({"seeds": [seed], "search": RANGES | {"trials": trials}})
     record = _InMemory(files, space, "made-up", space.trials)
     stream = SimpleNamespace(sessions=[SimpleNamespace(holdout=range(VALIDATION_IMAGES * n)) for n in range(1, 6)])
     plan: Any = lambda settings: SimpleNamespace(id="none", settings=settings, stream=stream)  # noqa: E731

@@ -25,6 +25,8 @@ from tune_spaces.sweep_record import SweepRecord
 
 FEWEST_SPREAD, SPREAD_FOR_A_SETTING = 10, 3
 """TPE soon keeps to one corner, so the first trials are spread evenly: they show what each setting does."""
+ALTERNATING_FROM = 30
+"""In a longer search every second trial is spread too. More trials in TPE's corner would narrow no interval."""
 _SUGGESTIONS = 3
 
 
@@ -99,7 +101,7 @@ class SearchQueue(JobQueue):
         """The base, then even points, then TPE's choice, for which None stands."""
         if number == 0:
             yield self._space.base_settings.flat()
-        elif number >= self._even_trials:
+        elif number >= self._even_trials and (number < ALTERNATING_FROM or number % 2):
             yield from [None] * _SUGGESTIONS
         # Where the ranges are all of settings without effect, new values never stop coming but give nothing new.
         repeats = 0

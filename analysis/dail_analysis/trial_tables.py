@@ -20,6 +20,9 @@ from dail_analysis.tables import (
     warnings_of,
 )
 
+_TRIALS_THAT_TELL_MORE = 60
+"""Up to its 30th trial a search closes in on its best corner, which says little about the rest."""
+
 
 def trial_table(search: Search, trials: Sequence[Trial] | None = None) -> Table:
     """The finished trials, the best first."""
@@ -89,7 +92,7 @@ def importance_table(search: Search) -> Table:
 
 def advice(search: Search) -> str:
     """For a setting of which the trials cannot tell."""
-    more = 2 * len(search.sample.values)
+    more = max(_TRIALS_THAT_TELL_MORE, 2 * len(search.sample.values))
     return f"To find out, run --trials {more}, or list the setting's values under [vary], with several seeds."
 
 

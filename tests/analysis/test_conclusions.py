@@ -58,11 +58,16 @@ def test_a_setting_whose_bad_values_are_all_pruned_comes_first(store):
     assert [found.verdict(effect) for effect in found.effects] == ["matters"] + ["no effect"] * 5
 
 
-def test_the_table_says_what_to_run_where_noise_hides_the_effects(store):
+def test_where_noise_hides_the_effects_the_table_asks_for_trials_that_cover_the_ranges(store):
     random = np.random.default_rng(0)
     table = importance_table(searched(store, lambda at: [70 + random.normal(0, 2)] * 5))
     assert {row["Verdict"] for row in table.records()} == {"cannot tell"}
     assert "run --trials 60" in table.render()
+
+    longer = conclusions.search(store.files, 1, lambda it: [70 + 20 * it["mixture.delta"]] * 5, trials=60)
+    places = np.array([conclusions.place("mixture.delta", it.params["mixture.delta"]) for it in longer.trials[30:]])
+    assert np.histogram(places[::2], 4, (0, 1))[0].min() >= 3
+    assert np.median(places[1::2]) > 0.8
 
 
 def test_an_effect_that_starts_after_the_pruning_is_found_too(store):
