@@ -105,7 +105,7 @@ class DataSettings(Section):
     """How an image becomes a square: stretched whole, its central square cropped, or padded with grey."""
 
     augment: Annotated[str, Field(min_length=1), EVERY_STAGE] = "none"
-    """cifar, domainnet, none, shift_flip, or a class of your own."""
+    """How training images are varied: a built-in augmentation, or a class of your own."""
 
     @field_validator("pixel_range")
     @classmethod
