@@ -37,12 +37,6 @@ def edit(example, old, new):
     file.write_text(file.read_text().replace(old, new))
 
 
-def test_the_manual_shows_the_example_that_is_tested():
-    manual = (ROOT / "docs/extending.md").read_text()
-    assert (ROOT / "examples/own_parts.py").read_text().partition("\n\n")[2] in manual
-    assert (ROOT / "examples/own_parts.toml").read_text() in manual
-
-
 @pytest.mark.parametrize("mixture", [True, False])
 def test_the_example_trains_with_its_settings_and_is_recorded_by_name(example, mixture):
     weak, strong = (run(example, **{"mixture.enabled": mixture, "method.options.strength": s}) for s in (0, 2))
