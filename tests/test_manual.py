@@ -21,7 +21,7 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 _SHORT = "--data.max_per_pair 4 --data.sessions 2 --train.epochs 1"
 SHRINKING = {
-    "dail run photos": "--model.input_size 28",
+    "dail run photos": "--model.backbone small --method.name replay --data.image_size 8 --train.epochs 30",
     "dail run small.toml": _SHORT,
     "dail sweep screen.toml": f"{_SHORT} --no-ray --trials 6",
     "dail sweep memory.toml": f"{_SHORT} --no-ray --seeds 1",

@@ -93,7 +93,7 @@ def importance_table(search: Search) -> Table:
 def advice(search: Search) -> str:
     """For a setting of which the trials cannot tell."""
     more = max(_TRIALS_THAT_TELL_MORE, 2 * len(search.sample.values))
-    return f"To find out, run --trials {more}, or list the setting's values under [vary], with several seeds."
+    return f"To find out, run --trials {more}, or sweep the setting alone, with several seeds."
 
 
 def noise_note(search: Search) -> str:
