@@ -134,7 +134,7 @@ def _importance(search: Search) -> Iterator[str]:
         size = f"{effect.points:.1f} points (95% interval {effect.low:.1f} to {effect.high:.1f})"
         yield f"{short_name(effect.setting)} {how} {size}.{late}"
     if without := verdicts.get("no effect"):
-        yield f"No effect: {_at_most(without)}."
+        yield f"No effect, meaning under a point or a tenth of the largest: {_at_most(without)}."
     if unclear := verdicts.get("cannot tell"):
         yield f"No effect is shown, but these trials cannot rule one out: {_at_most(unclear)}. {advice(search)}"
     if indices := search.indices:

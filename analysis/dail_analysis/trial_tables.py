@@ -97,10 +97,12 @@ def advice(search: Search) -> str:
 
 
 def noise_note(search: Search) -> str:
-    if search.seed_noise is not None:
-        return f"Runs that differ only in their seed have a standard deviation of {search.seed_noise:.2f} points."
-    scatter = search.importance.scatter or 0
-    return f"No run was repeated with another seed; trials scatter by {scatter:.2f} points around the curves."
+    """A search repeats only its retraining, whose test images can be far more than a trial's validation images."""
+    scatter = f"Trials scatter by {search.importance.scatter or 0:.2f} points around the curves"
+    if search.seed_noise is None:
+        return f"{scatter}; no run was repeated with another seed."
+    where = ", on test images" * (search.sweep.kind == "search")
+    return f"{scatter}. The standard deviation between seeds is {search.seed_noise:.2f} points{where}."
 
 
 def sobol_table(search: Search, indices: Indices) -> Table:

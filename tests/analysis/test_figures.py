@@ -8,6 +8,7 @@ from dail_analysis import Analysis
 from dail_analysis.cells import Cells
 from dail_analysis.figures.dendrogram import dendrogram
 from dail_analysis.figures.pairs import forgetting_map, matrix
+from dail_analysis.page.sections import chapter
 from dail_analysis.search import Search
 from dail_analysis.tsne import tsne
 from tests.analysis.stores import add_search
@@ -200,6 +201,15 @@ def test_accuracy_is_plotted_against_arithmetic(store):
     front, points = figure.data
     assert (points.x, front.x, front.y) == ((1, 4, 9, 50), (1, 4, 50), (60, 70, 80))
     assert (figure.layout.xaxis.type, figure.layout.xaxis.title.text) == ("log", "Arithmetic (TFLOP)")
+
+
+@pytest.mark.parametrize(("flops", "is_shown"), [(1.001e12, False), (2e12, True)])
+def test_the_page_plots_against_arithmetic_only_where_that_differs(store, flops, is_shown):
+    costs = {10: 1e12, 20: flops}
+    store.sweep("costs", "grid", [store.trial({"memory.size": n}, [60], columns={"flops": costs[n]}) for n in costs])
+    analysis = Analysis(store.path)
+    titles = [section.title for section in chapter(analysis, analysis.sweeps[0]).sections]
+    assert ("Accuracy against arithmetic" in titles) == is_shown
 
 
 def test_the_matrix_lists_classes_in_one_order_under_every_domain(analysis, run):

@@ -124,7 +124,8 @@ def parallel_coordinates(search: Search) -> Spec:
         for position, (scale, ticks) in enumerate(zip(scales, map(_ticks, scales, columns), strict=True))
         for tick, height in zip(ticks, scale.places(ticks).tolist(), strict=True)
     ]
-    names = [*(plain(short_name(setting)) for setting in settings), f"Avg ({search.evaluate})"]
+    sessions = f"<br>to session {search.common_sessions}" * (search.common_sessions < search.sessions)
+    names = [*(plain(short_name(setting)) for setting in settings), f"Avg ({search.evaluate}){sessions}"]
     x_axis = axis("", tickvals=list(range(len(names))), ticktext=names, showgrid=True, gridcolor=MUTED, showline=False)
     x_axis |= {"range": [-0.3, len(names) - 0.7], "fixedrange": True}
     y_axis = {"visible": False, "range": [-0.08, 1.08], "fixedrange": True}

@@ -23,6 +23,7 @@ from dail_analysis.sweeps import Sweep
 MOST_CHOICES = 12
 _ROWS_OF_DIFFERENCES = 300
 """For each metric, over all the references that the menu offers."""
+_TELLING_RATIO_OF_COSTS = 1.05
 _BOTH = "Final and Avg"
 
 
@@ -99,7 +100,8 @@ def _cost(sweep: Sweep) -> Iterator[Section]:
     counted = [point for point in sweep.results if not point.failed and point.estimate(FLOPS) and point.score(FLOPS)]
     names, panels = task_names(counted), []
     for task, points in list(group(counted, lambda point: point.first.task).items())[:MOST_CHOICES]:
-        if len({point.score(FLOPS) for point in points}) > 1:
+        costs = [abs(point.score(FLOPS)) for point in points]
+        if max(costs) >= _TELLING_RATIO_OF_COSTS * min(costs):
             views = {m.title: of_sweep.against_cost(points, row_names(sweep, points), m) for m in (AVERAGE, FINAL)}
             panels.append(Panel(f"{points[0].first.source} {names[task]}", views))
     if panels:
