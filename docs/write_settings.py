@@ -58,7 +58,7 @@ def _values(schema: dict[str, Any]) -> str:
     if schema["type"] == "array":
         return f"list, each {_values(schema.get('items') or schema['prefixItems'][0])}"
     bounds = (f"{sign} {schema[key]:,}" for key, sign in _SIGNS.items() if schema.get(key, 2**63) < _NO_REAL_LIMIT)
-    return f"{_KINDS[schema["type"]]} {" and ".join(bounds)}"
+    return f"{_KINDS[schema['type']]} {' and '.join(bounds)}"
 
 
 def _line(cells: list[str]) -> str:

@@ -202,7 +202,9 @@ def printed(page, path):
 def test_print_has_every_figure_whole_and_every_row_and_column(browser, report, analysis, tmp_path):
     with opened(browser, report) as (page, _):
         text = "".join(pages := printed(page, tmp_path / "all.pdf"))
-        with_runs = [it for it in pages if any(f"{run_id} finished" in " ".join(it.split()) for run_id in analysis.runs)]
+        with_runs = [
+            it for it in pages if any(f"{run_id} finished" in " ".join(it.split()) for run_id in analysis.runs)
+        ]
         assert with_runs
         assert all("Status" in it for it in with_runs), "the header, on each page"
         assert page.locator(".for-print:has(.trace, .hm)").count() == page.locator(".plot").count()
