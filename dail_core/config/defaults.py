@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from dail_core.config.parts import chosen_part
-from dail_core.models.catalogue import look_up
+from dail_core.config.timm_answers import remembered
+from dail_core.models.catalogue import Card, look_up
 from dail_core.settings.model import TIMM
 from dail_core.settings.run import Flat, Settings
 
@@ -29,7 +30,7 @@ def derive(given: Flat, checked: Settings) -> tuple[Flat, Flat]:
     model = checked.model
 
     if model.is_pretrained:
-        card = look_up(model.backbone.removeprefix(TIMM))
+        card = remembered(Card, look_up, model.backbone.removeprefix(TIMM))
         # timm's default weights for an untagged name change between its versions.
         fixed["model.backbone"] = TIMM + card.name
         defaults = {"data.resize": card.resize, "model.frozen": not method.trains_network} | defaults

@@ -11,10 +11,11 @@ import torch
 from dail_core import flops
 from dail_core.backbones.pretrained import Recipe, TimmNetwork
 from dail_core.code import code_digest
+from dail_core.config.timm_answers import remembered
 from dail_core.errors import DailError, DamagedFile
 from dail_core.hashing import digest
 from dail_core.models.architecture import Architecture
-from dail_core.models.catalogue import look_up
+from dail_core.models.catalogue import Card, look_up
 from dail_core.settings import Settings
 from dail_core.settings.model import TIMM
 from dail_core.store.blobs import Blob
@@ -23,8 +24,8 @@ from dail_core.training.weights import load_module, save_module
 
 
 def with_weights(architecture: Architecture, settings: Settings, files: Files, device: str) -> Architecture:
-    model, card = settings.model, look_up(settings.model.backbone.removeprefix(TIMM))
-    recipe = Recipe.of(card.name, model.input_size)
+    model, card = settings.model, remembered(Card, look_up, settings.model.backbone.removeprefix(TIMM))
+    recipe = remembered(Recipe, Recipe.of, card.name, model.input_size)
     kept = _kept_weights(files, recipe)
     architecture = replace(architecture, mean=card.mean, std=card.std, timm=vars(recipe), pretrained=kept["weights"])
     if not model.frozen:

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import subprocess
+import sys
 import textwrap
 
 import numpy as np
@@ -11,8 +13,9 @@ from huggingface_hub import constants
 
 import dail
 from dail import cli
-from dail_core.config import load_layer, resolve
+from dail_core.config import load_layer, resolve, timm_answers
 from dail_core.config.choosing import BACKBONE
+from dail_core.machine_cache import cache_folder
 from tests.core.pictures import paint, two_domains
 from tests.core.vectors import blobs
 from tune_spaces.built_in import BUILT_IN
@@ -84,6 +87,19 @@ def test_a_file_may_have_a_folder_as_its_base(tmp_path):
     for setting, method in (("mixture.m", "mda"), ("memory.size", "der")):
         (tmp_path / "sweep.toml").write_text(f'base = "photos"\n[grid]\n{setting} = [4, 8]')
         assert load_space(tmp_path / "sweep.toml").base_settings.method.name == method
+
+
+def test_a_second_process_plans_without_timm_and_a_damaged_answer_is_not_believed(photos):
+    timm_answers._fields.cache_clear()
+    expected = chosen(photos)
+    script = (
+        "import sys, dail_core.config as c; c.resolve(c.load_layer(sys.argv[1])); print('timm' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, photos], text=True) == "False\n"
+    for answer in (cache_folder() / "timm").iterdir():
+        answer.write_text(answer.read_text().replace('"crop"', '"pad"'))
+    timm_answers._fields.cache_clear()
+    assert chosen(photos) == expected
 
 
 @pytest.fixture
