@@ -54,6 +54,7 @@ def check_unchanged() -> None:
             raise DailError(f"The training code in {path} changed while this process ran. Restart Python.")
 
 
+@functools.lru_cache(maxsize=256)
 def imported_by(tree: ast.Module) -> list[str]:
     """What the code takes from dail_core: modules, and names that may be modules."""
     return [

@@ -92,9 +92,7 @@ def test_a_file_may_have_a_folder_as_its_base(tmp_path):
 def test_a_second_process_plans_without_timm_and_a_damaged_answer_is_not_believed(photos):
     timm_answers._fields.cache_clear()
     expected = chosen(photos)
-    script = (
-        "import sys, dail_core.config as c; c.resolve(c.load_layer(sys.argv[1])); print('timm' in sys.modules)"
-    )
+    script = "import sys, dail_core.config as c; c.resolve(c.load_layer(sys.argv[1])); print('timm' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script, photos], text=True) == "False\n"
     for answer in (cache_folder() / "timm").iterdir():
         answer.write_text(answer.read_text().replace('"crop"', '"pad"'))
