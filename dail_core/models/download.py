@@ -16,7 +16,7 @@ class NoWeights(DailError):
 def local_weights(name: str) -> dict[str, Any]:
     """What makes timm load them without asking its hub. If they have to be downloaded first, that is announced."""
     import timm
-    from huggingface_hub import constants, try_to_load_from_cache
+    from huggingface_hub import constants, file_exists, hf_hub_download, try_to_load_from_cache
 
     facts = timm.get_pretrained_cfg(name)
     assert facts is not None
@@ -36,7 +36,9 @@ def local_weights(name: str) -> dict[str, Any]:
     say(f"Downloading {what} from {place} to {folder}.")
     try:
         if repository:
-            return {"state_dict": timm.models.load_state_dict_from_hf(repository)}
+            # Unlike a download, this fails at once without a network.
+            file = _FILES[0] if file_exists(repository, _FILES[0]) else _FILES[1]
+            return {"file": hf_hub_download(repository, file), "custom_load": False}
         timm.models._hub.download_cached_file(url)
     except Exception as error:  # the hub's clients have no common error
         cause = error.__cause__ or error

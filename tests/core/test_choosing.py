@@ -8,7 +8,6 @@ import textwrap
 
 import numpy as np
 import pytest
-import timm
 from huggingface_hub import constants
 
 import dail
@@ -121,11 +120,11 @@ def test_offline_it_names_what_is_missing_and_a_command_that_works(photos, tmp_p
 
 @pytest.mark.usefixtures("no_weights")
 def test_a_download_is_announced_before_it_starts(photos, tmp_path, monkeypatch, capsys):
-    def hub(repository):
+    def hub(repository, file):
         raise ConnectionError(f"by then: {'Downloading the weights' in capsys.readouterr().err}")
 
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setattr(timm.models, "load_state_dict_from_hf", hub)
+    monkeypatch.setattr("huggingface_hub.file_exists", hub)
     with pytest.raises(dail.DailError, match=r"cannot fetch .*by then: True"):
         dail.run(photos, store=tmp_path, quiet=True)
 
