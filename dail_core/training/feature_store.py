@@ -50,7 +50,9 @@ class _Folder:
         return np.array(sorted(set(ids.tolist()).difference(self.by_id)), np.int64)
 
     def take(self, ids: Integers) -> Vectors:
-        return np.concatenate(list(map(self.by_id.__getitem__, ids.tolist()))).reshape(len(ids), -1)
+        # Several times as fast as numpy's ways of joining many short rows.
+        joined = bytearray().join(map(self.by_id.__getitem__, ids.tolist()))
+        return np.frombuffer(joined, np.float32).reshape(len(ids), -1)
 
     def add(self, files: Files, folder: str, ids: Integers, features: Vectors) -> None:
         content = safetensors.numpy.save({"ids": ids, "features": features})
@@ -83,8 +85,8 @@ def frozen_features(
                     f"{files.path(folder)} has lost the features of {lost:,} exemplars. "
                     "Restore that folder, or repeat the run that these exemplars came from."
                 )
-            share_size = BATCHES_IN_A_SHARE * PROFILES[device.type].decoded_images
-            _share_out(cache, folder, missing, unseen, share_size, _feature_pass(files, architecture, device, images))
+            compute = _feature_pass(files, architecture, device, images)
+            _share_out(cache, folder, missing, unseen, PROFILES[device.type].decoded_images, compute)
         # A node's other workers wait, and then find the features in the store.
         with FileLock(cache_folder() / f"{folder}.lock"):
             if len(missing := stored.missing(files, folder, ids)):
@@ -93,19 +95,27 @@ def frozen_features(
 
 
 def _share_out(
-    cache: Files, folder: str, ids: Integers, unseen: Integers, size: int, compute: Callable[[Integers], Vectors]
+    cache: Files, folder: str, ids: Integers, unseen: Integers, batch: int, compute: Callable[[Integers], Vectors]
 ) -> None:
     """Workers that want the same images cut the same shares. Each takes those that are free, then awaits the rest."""
     cached = _read_so_far(cache.location, folder)
-    shares = {int(it[0]): np.intersect1d(it, unseen) for it in np.split(ids, range(size, len(ids), size))}
+    shares = {int(it[0]): np.intersect1d(it, unseen) for it in _cut(ids, BATCHES_IN_A_SHARE * batch)}
     shares = {first: share for first, share in shares.items() if len(share)}
     with Watch(len(unseen), "features") as watch:
         for waits in (False, True):
             for first in list(shares):
                 with contextlib.suppress(Timeout), FileLock(cache_folder() / folder / f"{first}.lock", blocking=waits):
-                    if len(left := cached.missing(cache, folder, shares[first])):
-                        cached.add(cache, folder, left, compute(left))
-                    watch.advance(len(shares.pop(first)))
+                    left, features = cached.missing(cache, folder, shares[first]), []
+                    watch.advance(len(shares.pop(first)) - len(left))
+                    for part in _cut(left, batch):
+                        features.append(compute(part))
+                        watch.advance(len(part))
+                    if features:
+                        cached.add(cache, folder, left, np.concatenate(features))
+
+
+def _cut(ids: Integers, size: int) -> list[Integers]:
+    return [ids[start : start + size] for start in range(0, len(ids), size)]
 
 
 _last_network: dict[str | None, TimmNetwork] = {}
@@ -124,9 +134,8 @@ def _feature_pass(
 
     def compute(ids: Integers) -> Vectors:
         inputs = Inputs([(images.pixels, rows[np.searchsorted(known, ids)])], ids, architecture, device)
-        batches = torch.arange(len(ids), device=device).split(PROFILES[device.type].decoded_images)
         # Each stage counts the features that it needs, whoever computed them.
         with flops.apart():
-            return torch.cat([frozen(network.recipe.frame(inputs.take(it))) for it in batches]).cpu().numpy()
+            return frozen(network.recipe.frame(inputs.take(torch.arange(len(ids), device=device)))).cpu().numpy()
 
     return compute

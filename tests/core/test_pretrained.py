@@ -129,6 +129,6 @@ def test_workers_that_want_the_same_features_divide_the_pass(tmp_path, monkeypat
     # A folder for each thread, as each worker's process has.
     monkeypatch.setattr(feature_store, "_read_so_far", lambda *_: feature_store._Folder())
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: feature_store._share_out(cache, "features/net", ids, ids, 10, compute), range(2)))
+        list(pool.map(lambda _: feature_store._share_out(cache, "features/net", ids, ids, 5, compute), range(2)))
     assert sorted(computed) == ids.tolist()
     assert not len(feature_store._Folder().missing(cache, "features/net", ids))
