@@ -1,7 +1,9 @@
 """A run's rows in the result tables."""
 
 import json
+import math
 import platform
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -27,6 +29,8 @@ from dail_core.store.state import State
 
 Status = Literal["running", "finished", "pruned", "failed", "interrupted"]
 
+SECONDS_BETWEEN_RECORDS = 3.0
+
 
 class RunRecord:
     """Collects a run's sessions and keeps its record in the store up to date."""
@@ -35,6 +39,7 @@ class RunRecord:
         self.run, self.files = run, files
         self.rows: dict[str, list[Row]] = defaultdict(list)
         self.stages: list[Manifest] = []
+        self._shown_at = -math.inf
         for table, rows in run.earlier.tables.items() if run.earlier else ():
             self.rows[table] = [row | {"run_id": run.id} for row in rows]
 
@@ -64,6 +69,12 @@ class RunRecord:
             "consolidate_key": consolidated.key,
         }
         self.stages += fit, consolidated
+
+    def show_progress(self) -> None:
+        """Where nothing trains, a session may take less time than writing the record would."""
+        if self.run.settings.traits["trains_network"] or time.monotonic() - self._shown_at > SECONDS_BETWEEN_RECORDS:
+            self.write("running")
+            self._shown_at = time.monotonic()
 
     def write(self, status: Status, error: str | None = None) -> None:
         losses = {name: pa.float64() for row in self.rows["epochs"] for name in row if name.startswith("loss.")}

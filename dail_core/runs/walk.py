@@ -79,7 +79,7 @@ def walk(run: RunPlan, files: Files, compute: Compute) -> Generator[RunResult, N
         if found := find_stage(files, stage.key):
             return found
         if stage.kind == "fit" or stage.session == 1:
-            record.write("running")
+            record.show_progress()
         manifest, computed = compute(stage)
         if computed:
             result.trained_images += manifest.trained_images
