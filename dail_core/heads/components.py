@@ -50,7 +50,7 @@ class ComponentHead(Head):
         for rows in labels.argsort(stable=True).split(IMAGES_AT_ONCE):
             first, last = int(slots[rows[0], 0]), int(slots[rows[-1]].max())
             with flops.watched(False):
-                scores = self.component_scores(features[rows], slice(first, last + 1))
+                scores = self.component_scores(features.index_select(0, rows), slice(first, last + 1))
             flops.add(2 * scores.numel() * features.shape[1])
             own[rows] = scores.gather(1, (slots[rows] - first).clamp(min=0)).to(own)
         return vmf.only(choices, own).argmax(dim=1)

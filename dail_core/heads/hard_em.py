@@ -2,12 +2,11 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from dail_core.heads.closed_form import sums_by
 
-ROUNDS = 6
-TILE = 64
+ROUNDS = 3
+TILE = 128
 
 
 def divide(features: Tensor, groups: Tensor, most: int, images_each: int) -> Tensor:
@@ -23,23 +22,21 @@ def divide(features: Tensor, groups: Tensor, most: int, images_each: int) -> Ten
     tile_counts = (sizes + TILE - 1) // TILE
     owners = torch.repeat_interleave(tile_counts)
     first_cells = (tile_counts.cumsum(0) - tile_counts) * TILE
-    cells = torch.empty_like(order)
-    cells[order] = (
-        torch.arange(len(order), device=order.device) + (first_cells - sizes.cumsum(0) + sizes)[groups[order]]
-    )
-    rows = features.new_zeros(len(owners) * TILE, features.shape[1]).index_copy_(0, cells, features)
-    is_filled = features.new_zeros(len(rows)).index_fill_(0, cells, 1).view(-1, 1, TILE)
+    cells, places = torch.empty_like(order), torch.arange(len(order), device=order.device)
+    cells[order] = places + (first_cells - sizes.cumsum(0) + sizes)[groups[order]]
+    rows = features.index_select(0, order.new_zeros(len(owners) * TILE).index_copy_(0, cells, places))
     tiles = rows.view(len(owners), TILE, -1)
 
     numbers = torch.arange(parts, device=groups.device)
     is_used = numbers < allowed[:, None]
     centres = rows[first_cells[:, None] + numbers * is_used]
     for turn in range(ROUNDS + 1):
-        offsets = (centres.square().sum(dim=2) / -2).masked_fill(~is_used, -torch.inf)
-        chosen = torch.baddbmm(offsets[owners, None], tiles, centres[owners].mT).max(dim=2).indices
+        offsets = (centres.square().sum(dim=2) / -2).masked_fill_(~is_used, -torch.inf)
+        nearness = torch.baddbmm(offsets[owners, None], tiles, centres.index_select(0, owners).mT)
+        chosen = nearness.max(dim=2).indices.flatten()[cells]
         if turn < ROUNDS:
-            members = F.one_hot(chosen, parts).mT * is_filled
-            counts = sums_by(owners, len(sizes), members.sum(dim=2))
-            centres = sums_by(owners, len(sizes), members @ tiles) / counts.clamp(min=1)[..., None]
+            joined = groups * parts + chosen
+            counts = torch.bincount(joined, minlength=is_used.numel()).view_as(is_used)
+            centres = sums_by(joined, is_used.numel(), features).view_as(centres).div_(counts.clamp(min=1)[..., None])
             is_used = counts > 0
-    return chosen.flatten()[cells]
+    return chosen

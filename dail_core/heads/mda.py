@@ -7,7 +7,8 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from dail_core.heads import hard_em, symmetric, vmf
+from dail_core.errors import BadInput
+from dail_core.heads import hard_em, symmetric
 from dail_core.heads.base import Grouping
 from dail_core.heads.closed_form import ClosedFormHead, Lesson, grown, sums_by
 from dail_core.heads.components import ALL, ComponentHead
@@ -30,6 +31,8 @@ class MdaHead(ClosedFormHead, ComponentHead):
     """Times its mean variance is added to the covariance's diagonal. Unset: chosen by leave-one-out."""
     component_temperature: Annotated[Annotated[float, Field(ge=1e-3, le=1e3)] | None, CONSOLIDATE] = None
     """Components' log-likelihoods are divided by this before a class adds them up. Unset: chosen likewise."""
+    roots: Annotated[bool | None, CONSOLIDATE] = None
+    """Take the features' square roots, keeping their signs. Unset: if none is negative when the sums begin."""
     images_per_component: Annotated[int, Field(ge=1), CONSOLIDATE] = 30
     """A class is expanded by one component for every so many of its incoming images, and by at most mixture.m."""
     steadying_images: Annotated[float, Field(ge=0), CONSOLIDATE] = 20.0
@@ -48,20 +51,27 @@ class MdaHead(ClosedFormHead, ComponentHead):
     shrinkage_used: Tensor
     temperature_used: Tensor
     network_widths: Tensor
+    roots_used: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         for name in ("counts", "means", "scatter", "weights", "biases", "shrinkage_used", "temperature_used"):
             self.register_buffer(name, torch.empty(0))
         self.register_buffer("network_widths", torch.empty(0, dtype=torch.int64))
-        # As numbers, since an exported model cannot take its shapes from a tensor.
-        self.widths: list[int] = []
-        self.register_load_state_dict_post_hook(lambda head, _: head.note_widths(head.network_widths.tolist()))  # type: ignore[no-untyped-call]
+        self.register_buffer("roots_used", torch.tensor(False))
+        self.note_form([], False)
+        self.register_load_state_dict_post_hook(  # type: ignore[no-untyped-call]
+            lambda head, _: head.note_form(head.network_widths.tolist(), bool(head.roots_used))
+        )
 
-    def note_widths(self, widths: list[int]) -> None:
+    def note_form(self, widths: list[int], takes_roots: bool) -> None:
+        """As plain values too, since an exported model cannot take its shapes or branches from a tensor."""
         self.widths, self.network_widths = widths, self.network_widths.new_tensor(widths)
+        self.takes_roots, self.roots_used = takes_roots, self.roots_used.new_tensor(takes_roots)
 
     def units(self, features: Tensor) -> Tensor:
+        if self.takes_roots:
+            features = features.abs().sqrt() * features.sign()
         blocks = [F.normalize(block, dim=1) for block in features.split_with_sizes(self.widths, dim=1)]
         return torch.cat(blocks, dim=1) if len(blocks) > 1 else blocks[0]
 
@@ -69,14 +79,20 @@ class MdaHead(ClosedFormHead, ComponentHead):
         return F.linear(self.units(features), self.weights[some], self.biases[some])
 
     def scores(self, features: Tensor) -> Tensor:
-        return vmf.class_logits(self.component_scores(features), self.classes, len(self.slots))
+        """`vmf.class_logits` with a row for each component, which on a CPU is four times as fast for so many."""
+        joint = torch.addmm(self.biases[:, None], self.weights, self.units(features).T)
+        lowest = joint.new_full((len(self.slots), features.shape[0]), -torch.inf)
+        top = lowest.scatter_reduce(0, self.classes[:, None].expand_as(joint), joint, "amax")
+        # Where exp underflows it is slow.
+        shares = joint.sub_(top.index_select(0, self.classes)).clamp_(min=-50).exp_()
+        return (top + torch.zeros_like(top).index_add(0, self.classes, shares).log()).T.contiguous()
 
     def parameter_count(self) -> int:
         return self.weights.numel() + self.biases.numel()
 
     @torch.no_grad()
     def reduce(self, session: Session, features: Tensor) -> Grouping:
-        self.note_widths([*session.widths] or [features.shape[1]])
+        self.note_form([*session.widths] or [features.shape[1]], self._wants_roots(features))
         units = self.units(features)
         lesson = self.take_lesson(session, units, can_widen=True)
         old = self._inherited(session, units, lesson)
@@ -96,6 +112,14 @@ class MdaHead(ClosedFormHead, ComponentHead):
         self.shrinkage_used, self.temperature_used = solution.shrinkage, solution.temperature
         of_exemplars = self.nearest_components(features[len(components) :], session.labels[len(components) :])
         return Grouping(torch.cat([reduced.within_class[components], of_exemplars]), reduced.rows)
+
+    def _wants_roots(self, features: Tensor) -> bool:
+        """Features that end in a ReLU are skewed, and their roots are nearer to a Gaussian."""
+        if not len(self.counts):
+            return bool(features.min() >= 0) if self.roots is None else self.roots
+        if self.roots not in (None, self.takes_roots):
+            raise BadInput("method.roots differs from what the run's sums were made under. Leave it as it was.")
+        return self.takes_roots
 
     def _inherited(self, session: Session, units: Tensor, lesson: Lesson) -> Sums:
         known, width = self.means.shape[-1], units.shape[1]
@@ -117,7 +141,7 @@ class MdaHead(ClosedFormHead, ComponentHead):
         counts = sums_by(components, len(keys), weights)
         # The images of one component have the same weight.
         means = sums_by(components, len(keys), units) / torch.bincount(components)[:, None]
-        residuals = means[components].sub_(units).mul_(weights.sqrt()[:, None])
+        residuals = means.index_select(0, components).sub_(units).mul_(weights.sqrt()[:, None])
         scatter = symmetric.add_outer_products(old.scatter, residuals)
 
         classes, order = torch.cat([old.classes, keys // (self.m * spacing)]).sort(stable=True)

@@ -1,6 +1,6 @@
 """From the sums of mixture discriminant analysis to its weights, with shrinkage and temperature by leave-one-out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -112,39 +112,41 @@ def solve(
     between = (means - sums.class_means(means)) * (sums.between_share * sums.counts[:, None]).sqrt()
     scatter = symmetric.add_outer_products(sums.scatter.clone(), between)
 
-    is_fixed = len(shrinkages) == len(temperatures) == 1
-    sample = torch.randperm(len(features))[: 0 if is_fixed else LEFT_OUT_IMAGES].to(features.device)
-    own = components[sample]
-    columns = torch.cat([means, features[sample] - sums.means[own]]).T
-    offered = [features.new_tensor(it) for it in (shrinkages, temperatures)]
-    losses, solved = [], []
-    for shrinkage in shrinkages:
-        root = symmetric.factor(scatter, shrinkage * unit)
-        white_means, residuals = torch.linalg.solve_triangular(root, columns, upper=False).T.tensor_split([len(means)])
-        solved.append(torch.linalg.solve_triangular(root.T, sums.steadied(white_means).T, upper=True).T)
-        losses.append(_losses(sums, own, total * left_out_distances(sums, white_means, residuals, own), offered[1]))
+    steadied, offered = sums.steadied(means), features.new_tensor(temperatures)
+    roots = [symmetric.factor(scatter, shrinkage * unit) for shrinkage in shrinkages]
 
-    best = torch.stack(losses).nan_to_num(torch.inf).argmin()[None]
-    row, temperature = best // len(temperatures), offered[1][best % len(temperatures)][0]
-    weights = torch.stack(solved)[row][0] * (total / temperature)
-    biases = (sums.counts / total).log() - (weights * (sums.steadied(means) / 2 + centre)).sum(dim=1)
-    return Solution(weights, biases, offered[0][row][0], temperature)
+    row = column = 0
+    if len(shrinkages) * len(temperatures) > 1:
+        sample = torch.randperm(len(features))[:LEFT_OUT_IMAGES].to(features.device)
+        distances = left_out_distances(sums, features[sample], components[sample], roots)
+        losses = torch.stack([_losses(sums, components[sample], total * it, offered) for it in distances])
+        row, column = divmod(int(losses.nan_to_num(torch.inf).argmin()), len(temperatures))
+    half_solved = torch.linalg.solve_triangular(roots[row], steadied.T, upper=False)
+    weights = torch.linalg.solve_triangular(roots[row].T, half_solved, upper=True).T * (total / offered[column])
+    biases = (sums.counts / total).log() - (weights * (steadied / 2 + centre)).sum(dim=1)
+    return Solution(weights, biases, features.new_tensor(shrinkages[row]), offered[column])
 
 
-def left_out_distances(sums: Sums, means: Tensor, residuals: Tensor, own: Tensor) -> Tensor:
+def left_out_distances(sums: Sums, features: Tensor, own: Tensor, roots: Sequence[Tensor]) -> Iterator[Tensor]:
     """Each image's squared distance to each steadied mean, had its residual been in neither the means nor the scatter.
 
-    Means and residuals are whitened by the scatter of all images. The Sherman-Morrison formula takes one out.
+    Each of `roots` is the factor of a scatter of all images. The Sherman-Morrison formula takes one out.
     """
-    steadied, trust, others = sums.steadied(means), sums.trust, (sums.counts[own, None] - 1).clamp(min=1)
+    trust, others = sums.trust, (sums.counts[own, None] - 1).clamp(min=1)
     # Without the image, each mean of its class lies further from it, by so many residuals.
     of_class = (1 - trust) / (sums.class_counts - 1).clamp(min=1) * (sums.classes[own, None] == sums.classes)
-    reach = (1 + of_class).scatter_add_(1, own[:, None], trust[own, None] / others)
-    leverage, starts = residuals.square().sum(dim=1, keepdim=True), means[own]
-    along = (residuals * starts).sum(dim=1, keepdim=True) - residuals @ steadied.T
-    apart = starts.square().sum(dim=1, keepdim=True) - 2 * starts @ steadied.T + steadied.square().sum(dim=1)
-    squares, stretch = apart + reach * (2 * along + reach * leverage), 1 + 1 / others
-    return squares + stretch * (along + reach * leverage).square() / (1 - stretch * leverage).clamp(min=1e-6)
+    reach, stretch = (1 + of_class).scatter_add_(1, own[:, None], trust[own, None] / others), 1 + 1 / others
+    means, (occupied, places) = sums.means - sums.centre, own.unique(return_inverse=True)
+    rows = sums.steadied(means), means[occupied], features - sums.means[own]
+    for root in roots:
+        white = torch.linalg.solve_triangular(root, torch.cat(rows).T, upper=False).T
+        steadied, starts, residuals = white.split_with_sizes([len(it) for it in rows])
+        leverage = residuals.square().sum(dim=1, keepdim=True)
+        along = (residuals * starts[places]).sum(dim=1, keepdim=True) - residuals @ steadied.T
+        apart = starts.square().sum(dim=1, keepdim=True) - 2 * starts @ steadied.T + steadied.square().sum(dim=1)
+        moved = torch.addcmul(along, reach, leverage)
+        gained = moved.square().mul_(stretch / (1 - stretch * leverage).clamp(min=1e-6))
+        yield gained.add_(apart[places]).addcmul_(reach, along.add_(moved))
 
 
 def _losses(sums: Sums, own: Tensor, distances: Tensor, temperatures: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from dail_core.store.stages import Row
 from dail_core.training.exemplars import Exemplars
 from dail_core.training.session_data import SessionData
 
-IMAGES_AT_ONCE = 4096
+IMAGES_AT_ONCE = 2048
 EMBEDDED_IMAGES = 400
 EMBEDDED_AXES = 24
 

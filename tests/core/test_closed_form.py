@@ -17,7 +17,7 @@ from dail_core.registry.loading import part_class
 from dail_core.session import Session
 
 CLASSES, DOMAINS, WIDTH = 4, 3, 12
-FIXED = {"method.shrinkage": 0.2, "method.component_temperature": 1.0}
+FIXED = {"method.shrinkage": 0.2, "method.component_temperature": 1.0, "method.roots": False}
 ONE_A_SESSION = FIXED | {"mixture.m": 1, "mixture.delta": 0}
 
 
@@ -99,13 +99,27 @@ def test_mda_is_the_mixture_worked_out_by_hand():
     )
 
 
+def test_mda_takes_roots_if_its_first_features_are_not_negative_and_keeps_to_that():
+    def signed_roots(features):
+        return np.sign(features) * np.sqrt(np.abs(features))
+
+    sessions, unset = [SESSIONS[0], (SESSIONS[1][0] - 1, SESSIONS[1][1])], ONE_A_SESSION | {"method.roots": None}
+    by_hand = Learner("mda", ONE_A_SESSION, [(signed_roots(features), labels) for features, labels in sessions])
+    chosen = Learner("mda", unset, sessions)
+    assert_same_chances(chosen.scores(QUERIES - 1), by_hand.scores(signed_roots(QUERIES - 1)))
+    assert_same_chances(*(Learner("mda", it, sessions[::-1]).scores() for it in (unset, ONE_A_SESSION)))
+
+    chosen.head.roots = False
+    with pytest.raises(dail.BadInput, match="Leave it as it was"):
+        chosen.learn(*SESSIONS[2])
+
+
 def test_leaving_an_image_out_gives_the_distances_of_a_fit_without_it():
     features, labels = SESSIONS[0]
     counts, means, scatter = sums_by_hand([features[labels == it] for it in range(CLASSES)])
-    whiten = np.linalg.inv(np.linalg.cholesky(scatter + np.eye(WIDTH))).T
-    sums = mda_solving.Sums(torch.arange(CLASSES), torch.tensor(counts).double(), None, None, CLASSES)
-    white = (torch.tensor(it) for it in (means @ whiten, (features - means[labels]) @ whiten, labels))
-    distances = mda_solving.left_out_distances(sums, *white)
+    root = torch.tensor(np.linalg.cholesky(scatter + np.eye(WIDTH)))
+    sums = mda_solving.Sums(torch.arange(CLASSES), torch.tensor(counts).double(), torch.tensor(means), None, CLASSES)
+    (distances,) = mda_solving.left_out_distances(sums, torch.tensor(features), torch.tensor(labels), [root])
     for image in (0, 30, 99):
         others = np.arange(len(labels)) != image
         _, means, scatter = sums_by_hand([features[others & (labels == it)] for it in range(CLASSES)])
@@ -127,7 +141,7 @@ def test_mda_shrinks_more_where_it_has_fewer_images_than_features():
 
 
 def test_domains_that_arrive_together_part_and_one_that_returns_joins_its_component():
-    learner = Learner("mda")
+    learner = Learner("mda", {"method.roots": False})  # these features are Gaussian as they are
     first, second = draw(0, 80, noise=0.2), draw(1, 80, noise=0.2)
     together = learner.learn(*joined(first, second)).components.split(len(first[1]))
     assert learner.head.components_per_class() == 2

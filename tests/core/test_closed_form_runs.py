@@ -64,7 +64,7 @@ def test_a_model_predicts_is_exported_and_goes_on_without_having_kept_an_image(n
 
 
 def test_mda_fills_the_tables_of_purity_and_of_the_dendrogram(run, store):
-    result = run(FROZEN | {"method.name": "mda", "mixture.delta": 0.0})
+    result = run(FROZEN | {"method.name": "mda", "mixture.delta": 0.0, "method.roots": False})
     last = stored(store, "sessions", result)[-1]
     assert last["components_per_class"] == 2
     assert last["purity"] > 0.75  # one component for both domains would have 0.5
