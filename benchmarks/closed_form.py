@@ -4,6 +4,7 @@ Accuracy keeps its runs and features in --store, so it resumes. The others time 
 """
 
 import argparse
+import itertools
 import resource
 import tempfile
 import time
@@ -12,6 +13,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import pyarrow.parquet as pq
 
 import dail
@@ -29,39 +31,68 @@ BENCHMARKS: dict[str, tuple[Flat, int]] = {
     "digits": ({"data.source": "digits", "data.image_size": 32, "data.split": "ND"}, 96),
     "icifar20-nd": (_CIFAR | {"data.split": "ND"}, 400),
     "icifar20-ncd": (_CIFAR | {"data.split": "NCD"}, 400),
+    "icifar20-ncd-all": (_CIFAR | {"data.split": "NCD", "data.max_per_pair": None}, 2000),
     "cifar100-nc": (_CIFAR | {"data.split": "NC", "data.class_column": "fine_label"}, 400),
 }
 DIGITS_OF_A_DOMAIN = {"train": 600, "test": 250}
 
 _DER = {"model.frozen": True, "train.epochs": 20, "train.batch_size": 128, "train.lr_drops": [0.4, 0.6]}
-# Each learner's settings, and the one that its trials after the first vary.
-LEARNERS: dict[str, tuple[Flat, tuple[str, list[float]]]] = {
-    "mda": ({"method.name": "mda"}, ("method.shrinkage", [0.1, 0.3, 1.0])),
-    "simplecil": ({"method.name": "simplecil"}, ("", [])),
-    "ridge": ({"method.name": "ranpac", "method.projection": 0}, ("method.ridge", [1e1, 1e2, 1e3])),
-    "ranpac-2000": ({"method.name": "ranpac", "method.projection": 2000}, ("method.ridge", [1e4, 1e5, 1e6])),
-    "ranpac": ({"method.name": "ranpac"}, ("method.ridge", [1e4, 1e5, 1e6])),
-    "fecam": ({"method.name": "fecam"}, ("method.diagonal_shrinkage", [0.3, 3.0, 10.0])),
-    "der": ({"method.name": "der"} | _DER, ("", [])),
+LEARNERS: dict[str, Flat] = {
+    "mda": {"method.name": "mda"},
+    "simplecil": {"method.name": "simplecil"},
+    "ridge": {"method.name": "ranpac", "method.projection": 0},
+    "ranpac-2000": {"method.name": "ranpac", "method.projection": 2000},
+    "ranpac": {"method.name": "ranpac"},
+    "fecam": {"method.name": "fecam"},
+    "der": {"method.name": "der"} | _DER,
+    "adapter": {"method.name": "adapter"},
 }
 
 
 def accuracy(given: argparse.Namespace) -> None:
-    """Trials run on the validation images of the first order, and the best on the test images of every order."""
-    for backbone in given.backbones:
-        for benchmark in given.benchmarks:
-            data, memory = BENCHMARKS[benchmark]
-            base = BACKBONES[backbone] | data | {"data.source": _source(given, data["data.source"]), "seed": 1}
-            for learner in given.learners:
-                own, (varied, values) = LEARNERS[learner]
-                settings = base | own | ({"memory.size": memory} if learner == "der" else {})
-                trials: list[Flat] = [{}, *({varied: value} for value in values if given.tune)]
-                validating = settings | {"evaluate": "validation", "data.order_seed": given.orders[0]}
-                scores = [fmean(_run(given.store, validating | it)) if len(trials) > 1 else 0 for it in trials]
-                best = trials[scores.index(max(scores))]
-                curves = [_run(given.store, settings | best | {"data.order_seed": order}) for order in given.orders]
-                average, final = fmean(map(fmean, curves)), fmean(curve[-1] for curve in curves)
-                print(f"{backbone} {benchmark} {learner}: {average:.2f} / {final:.2f} {best or ''}", flush=True)
+    """A tuned comparison for each backbone and benchmark, in which `mda` keeps its defaults."""
+    trials = 50 if given.trials is None else given.trials
+    for backbone, benchmark in itertools.product(given.backbones, given.benchmarks):
+        data, memory = BENCHMARKS[benchmark]
+        rows = [
+            LEARNERS[learner]
+            | {"label": learner}
+            | ({"memory.size": memory} if learner == "der" else {})
+            | ({"search": ranges} if trials and (ranges := _ranges(learner, backbone, trials)) else {})
+            for learner in given.learners
+        ]
+        name, fixed = f"{backbone} {benchmark}", data | {"data.source": _source(given, data["data.source"])}
+        space = {"name": name, "set": BACKBONES[backbone] | fixed, "rows": rows, "search": {"trials": trials or 1}}
+        done = dail.sweep(
+            space,
+            seeds=[1],
+            orders=given.orders,
+            store=given.store,
+            device=given.device,
+            ray=False,
+            threads=1,
+            quiet=True,
+        )
+        for label, members in itertools.groupby(done.runs, lambda member: member.point.label):
+            runs = list(members)
+            if errors := [it.result.error for it in runs if it.result.error]:
+                print(f"{name} {label} failed: {errors[0]}", flush=True)
+                continue
+            curves = [it.result.accuracy for it in runs]
+            average, final = fmean(map(fmean, curves)), fmean(curve[-1] for curve in curves)
+            print(f"{name} {label}: {average:.2f} / {final:.2f} {runs[0].point.params}", flush=True)
+
+
+def _ranges(learner: str, backbone: str, trials: int) -> Flat:
+    """All that a rival can be tuned by. The first trial is the method as published."""
+    if learner == "fecam":
+        return {
+            "method.diagonal_shrinkage": {"low": 0.1, "high": 100.0, "log": True},
+            "method.off_diagonal_shrinkage": {"low": 0.0, "high": 2.0},
+        } | ({"method.tukey": [False, True]} if backbone == "resnet18" else {})  # the other's features are signed
+    if least := {"ridge": 1.0, "ranpac-2000": 1e3, "ranpac": 1e3}.get(learner):
+        return {"method.ridge": [None, *np.geomspace(least, least * 1e5, trials - 1).round(2).tolist()]}
+    return {}
 
 
 def speed(given: argparse.Namespace) -> None:
@@ -71,13 +102,13 @@ def speed(given: argparse.Namespace) -> None:
     for learner in given.learners:
         with tempfile.TemporaryDirectory(dir=given.store) as store:
             _run(store, settings | {"method.name": "simplecil"})
-            curve = _timed(learner, lambda: _run(store, settings | LEARNERS[learner][0]))  # noqa: B023
+            curve = _timed(learner, lambda: _run(store, settings | LEARNERS[learner]))  # noqa: B023
             print(f"{learner}: {fmean(curve):.2f} / {curve[-1]:.2f}")
 
 
 def sweep(given: argparse.Namespace) -> None:
     search = {
-        "trials": given.trials,
+        "trials": given.trials or 1000,
         "mixture.delta": {"low": 0.4, "high": 1.2},
         "mixture.m": {"low": 1, "high": 8},
         "method.shrinkage": {"low": 0.03, "high": 3.0, "log": True},
@@ -86,7 +117,7 @@ def sweep(given: argparse.Namespace) -> None:
     _run(given.store, settings | {"evaluate": "validation"})
     space = {"name": "closed-form", "base": "icifar20", "set": settings, "search": search}
     with tempfile.TemporaryDirectory(dir=given.store) as store:
-        _timed(f"{given.trials} trials", lambda: dail.sweep(space, store=store, device="cpu"))
+        _timed(f"{search['trials']} trials", lambda: dail.sweep(space, store=store, device="cpu"))
 
 
 def scale(given: argparse.Namespace) -> None:
@@ -153,9 +184,9 @@ def main() -> None:
     for name, choices in (("backbones", BACKBONES), ("benchmarks", BENCHMARKS), ("learners", LEARNERS)):
         parser.add_argument(f"--{name}", nargs="+", choices=choices, default=list(choices))
     parser.add_argument("--orders", nargs="+", type=int, default=[1, 2, 3])
-    parser.add_argument("--tune", action="store_true", help="accuracy: four trials for each learner")
+    parser.add_argument("--device", default="cpu", help="accuracy")
     parser.add_argument("--max-per-pair", type=int, help="speed and sweep")
-    parser.add_argument("--trials", type=int, default=1000, help="sweep")
+    parser.add_argument("--trials", type=int, help="accuracy: 50 for each rival, or 0 for no search; sweep: 1,000")
     parser.add_argument("--images", nargs="+", type=int, default=[125_000, 250_000, 500_000], help="scale")
     given = parser.parse_args()
     measures[given.measure](given)
