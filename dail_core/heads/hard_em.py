@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from dail_core.heads.closed_form import sums_by
 
@@ -29,7 +30,9 @@ def divide(features: Tensor, groups: Tensor, most: int, images_each: int) -> Ten
 
     numbers = torch.arange(parts, device=groups.device)
     is_used = numbers < allowed[:, None]
-    centres = rows[first_cells[:, None] + numbers * is_used]
+    # Centres start equally far from their group's mean, or the one nearest to it would take almost every image.
+    means = (sums_by(groups, len(sizes), features) / sizes[:, None])[:, None]
+    centres = means + F.normalize(rows[first_cells[:, None] + numbers * is_used] - means, dim=2)
     for turn in range(ROUNDS + 1):
         offsets = (centres.square().sum(dim=2) / -2).masked_fill_(~is_used, -torch.inf)
         nearness = torch.baddbmm(offsets[owners, None], tiles, centres.index_select(0, owners).mT)
