@@ -36,6 +36,13 @@ class IncrementalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
     `random_state` is a run's `seed`.
     """
 
+    classes_: NDArray[Any]
+    sessions_: int
+    _settings: Settings
+    _head: Head
+    _arrived: NDArray[Any]
+    """The classes that have been learnt, in the head's order."""
+
     def __init__(
         self,
         method: str = "mda",

@@ -30,7 +30,7 @@ def show(result: object, store: Location, views: Views) -> None:
     if hasattr(IPython.get_ipython(), "kernel"):
         with contextlib.suppress(BadInput):
             shown += views(Analysis(store))
-    IPython.display.display(*shown or [{"text/plain": repr(result)}], raw=not shown)
+    IPython.display.display(*shown or [{"text/plain": repr(result)}], raw=not shown)  # type: ignore[no-untyped-call]
 
 
 def of_run(run_id: str, analysis: "Analysis") -> Iterator[object]:

@@ -50,8 +50,10 @@ class TimmNetwork(Extractor):
 
         super().__init__()
         self.recipe, self.frames = recipe, frames
-        weights = {"pretrained": True, "pretrained_cfg_overlay": local_weights(recipe.name)} if download else {}
-        self.network: Any = timm.create_model(recipe.name, num_classes=0, **weights, **recipe.arguments)
+        weights = local_weights(recipe.name) if download else None
+        self.network: Any = timm.create_model(
+            recipe.name, pretrained=download, pretrained_cfg_overlay=weights, num_classes=0, **recipe.arguments
+        )
         with torch.no_grad():
             # timm's own attributes for this differ between families.
             self.width = self.network.eval()(torch.zeros(1, 3, recipe.input_size, recipe.input_size)).shape[1]

@@ -80,9 +80,11 @@ def _split(found: Survey, named: set[str]) -> Iterator[Choice]:
         yield Choice({"data.split": "ND"}, f"The data arrived in {found.arrivals:,} batches, so each is a session.")
     elif len(found.pairs) > classes and "data.first_classes" not in named:
         yield Choice({"data.split": "ND"}, "Classes occur in several domains, so each session brings a new domain.")
+    elif classes <= 2:
+        yield Choice({"data.split": "ND"}, "Two classes in one domain make one session.")
     else:
-        # The accuracy of a session that knows one class would be 100.
-        few = {"data.sessions": max(1, classes // 2)} if classes < 10 and "data.first_classes" not in named else {}
+        # The accuracy of a first session that knows one class would be 100.
+        few = {"data.sessions": (classes + 1) // 2} if classes < 10 and "data.first_classes" not in named else {}
         yield Choice({"data.split": "NC"} | few, "No class occurs in several domains, so sessions bring new classes.")
 
 

@@ -16,12 +16,12 @@ from dail_core.outputs import whole_file
 
 def remembered[Answer](kind: type[Answer], ask: Callable[..., Answer], *question: object) -> Answer:
     """`kind` is the answer's dataclass, whose fields are JSON values."""
-    return kind(**_fields(kind, ask, question))
+    return kind(**_fields(kind.__module__, kind.__name__, ask, question))
 
 
 @functools.cache
-def _fields(kind: type, ask: Callable[..., object], question: tuple[object, ...]) -> dict[str, Any]:
-    key = digest(kind.__name__, question, code_digest([kind.__module__]), version("timm"))
+def _fields(module: str, name: str, ask: Callable[..., object], question: tuple[object, ...]) -> dict[str, Any]:
+    key = digest(name, question, code_digest([module]), version("timm"))
     path = cache_folder() / "timm" / f"{key}.json"
     with contextlib.suppress(OSError, ValueError, TypeError):
         fields, checksum = json.loads(path.read_bytes())

@@ -58,7 +58,8 @@ def classify(classifier: Classifier, listing: Listing, device: str, top: int, *,
     pictures = decode_all(listing, architecture.image_size, architecture.resize, pixel_range)
     decoded = zip((entry.name for entry in listing.entries), pictures, strict=True)
     predictions = Predictions()
-    predictions.unreadable = unreadable = {}
+    unreadable: dict[str, str] = {}
+    predictions.unreadable = unreadable
     with Watch(len(listing.entries), "predicting") as watch:
         while batch := list(islice(decoded, _rows_at_once(classifier, device))):
             unreadable |= {name: str(image) for name, image in batch if isinstance(image, BadInput)}

@@ -48,9 +48,9 @@ def test_the_input_size_follows_the_images(side, size):
 
 def test_the_split_follows_arrivals_then_domains_then_classes():
     x, y, domains = blobs()
-    sources = {"features": x, "label": y, "batch": domains}, (x, y, domains), (x, y), (x, y, y)
+    sources = {"features": x, "label": y, "batch": domains}, (x, y, domains), (x, y), (x, y, y), (x, y % 2)
     splits = [(data.split, data.sessions) for data in (chosen(source).data for source in sources)]
-    assert splits == [("ND", None), ("ND", None), ("NC", 2), ("NC", 2)]
+    assert splits == [("ND", None), ("ND", None), ("NC", 2), ("NC", 2), ("ND", None)]
 
 
 @pytest.mark.parametrize(

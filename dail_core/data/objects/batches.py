@@ -43,7 +43,7 @@ def batches_of(data: Any) -> Iterator[Batch]:
 def _batches(data: Any) -> Iterator[Batch]:
     if hasattr(data, "features") and hasattr(data, "with_format") and hasattr(data, "__len__"):
         return _of_hugging_face(data)
-    if isinstance(data, tuple):
+    if isinstance(data, tuple) or _is_inputs_and_labels(data):
         if len(data) not in (2, 3) or any(isinstance(item, tuple) and len(item) in (2, 3) for item in data[:1]):
             raise BadInput(f"The data is a tuple of {len(data)}, but not of inputs and their labels. {_FORMS}")
         return _of_columns(dict(zip(IN_A_TUPLE, data, strict=False)))
@@ -58,14 +58,20 @@ def _batches(data: Any) -> Iterator[Batch]:
     if hasattr(data, "__len__") and hasattr(data, "__getitem__") and not isinstance(data, str | bytes | Path):
         return _of_data_set(data)
     remedy = "Give its .dataset." if hasattr(data, "dataset") else _FORMS
-    raise BadInput(f"The data is a {type(data).__name__}, which has no rows to count and look up. {remedy}")
+    raise BadInput(f"The data has the type {type(data).__name__}, which has no rows to count and look up. {remedy}")
+
+
+def _is_inputs_and_labels(data: Any) -> bool:
+    """A list that holds those, rather than two or three examples."""
+    axes = [getattr(item, "ndim", 0) for item in data[:4]] if isinstance(data, list) else []
+    return len(axes) in (2, 3) and axes[0] > axes[1] == 1
 
 
 def _of_columns(columns: Mapping[str, Any], start: int = 0) -> Iterator[Batch]:
     if (inputs := _input_column(list(columns))) is None:
         raise BadInput(
             f"The data has no column of images or vectors. Its columns are {some_of(list(columns), limit=20)}. "
-            "Call that one 'image' or 'features', or give (inputs, labels)."
+            "Call that one 'image' or 'features', or give (inputs, labels). Settings are the second argument."
         )
     arrays = {name: _sliceable(name, column) for name, column in columns.items()}
     lengths = {name: array.shape[0] if hasattr(array, "shape") else len(array) for name, array in arrays.items()}
@@ -140,6 +146,12 @@ def _sliceable(name: str, column: Any) -> Any:
         return np.asarray(column)
     if hasattr(column, "iloc"):
         return column.to_numpy(object, na_value=None)
+    if isinstance(column, np.ma.MaskedArray) and column.dtype.kind in "biuf" and np.ma.is_masked(column):
+        return column.astype(float).filled(np.nan)
+    if isinstance(column, np.ndarray):
+        return np.asarray(column)
+    if hasattr(column, "to_dense"):
+        return column.to_dense()
     if hasattr(column, "tocsr"):
         return column.tocsr()
     if isinstance(column, str | bytes | Mapping) or not hasattr(column, "__len__") or getattr(column, "ndim", 1) == 0:
@@ -153,6 +165,7 @@ def _values(rows: Any) -> list[Any]:
     if isinstance(rows, pa.Array):
         return rows.to_pylist()
     if isinstance(rows, np.ndarray) and rows.dtype.kind not in "OM":
+        rows = np.char.decode(rows, errors="backslashreplace") if rows.dtype.kind == "S" else rows
         return list(rows.reshape(-1).tolist() if rows.size == len(rows) else rows.tolist())
     return [it.item() if getattr(it, "size", 0) == 1 and it.dtype.kind != "M" else it for it in map(plain, rows)]
 

@@ -75,6 +75,8 @@ IMAGE_FORMS = {
 VECTOR_FORMS = {
     "doubles": lambda: (X.astype(float), Y, DOMAINS),
     "tensors": lambda: TensorDataset(*map(torch.from_numpy, (X, Y, DOMAINS))),
+    "a list, with labels as bytes": lambda: [X.view(np.matrix), Y.astype("S"), DOMAINS],
+    "sparse tensor": lambda: (torch.from_numpy(X).to_sparse(), Y, DOMAINS),
     "lists": lambda: (X.tolist(), Y.tolist(), DOMAINS.tolist()),
     "sparse": lambda: (scipy.sparse.coo_array(X), Y, DOMAINS),
     "wide pandas": lambda: (pd.DataFrame(X), pd.Series(Y), pd.Series(DOMAINS, dtype="Int64")),
@@ -145,6 +147,7 @@ def with_value(array, place, value):
         ({"train": (X, Y), "test": (with_value(X, (1, 0), 1e300), Y)}, r"Row 1 of the test data has 1e\+300"),
         ({"train": (X, Y), "test": (X[:, :5], Y)}, "a vector of 5 features, but the first is a vector of 12"),
         (([[1, 2], [1, 2, 3]], [0, 1]), "Row 1 of the data is a vector of 3"),
+        ((np.ma.masked_greater(X, 3), Y), "has nan as feature"),
         ((X.astype(complex), Y), "only real numbers"),
         ((X[:, :1], Y), "has 1 features"),
         ((X[:, 0], Y), "neither an image nor a feature vector"),
