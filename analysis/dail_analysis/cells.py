@@ -42,10 +42,10 @@ class Cells:
         return np.asarray(np.fmax.reduce(self.accuracy[:-1], axis=0, initial=np.nan) - self.accuracy[-1])
 
     def by_class(self, counts: Numbers) -> Numbers:
-        return counts @ np.eye(len(self.classes))[self.pair_class]
+        return np.asarray(counts @ np.eye(len(self.classes))[self.pair_class])
 
     def by_domain(self, counts: Numbers) -> Numbers:
-        return counts @ np.eye(len(self.domains))[self.pair_domain]
+        return np.asarray(counts @ np.eye(len(self.domains))[self.pair_domain])
 
 
 def percent(part: Numbers, whole: Numbers) -> Numbers:

@@ -69,7 +69,7 @@ class Posterior:
 
     @property
     def mean(self) -> Numbers:
-        return self.chances @ self.coefficients / len(self.chances)
+        return np.asarray(self.chances @ self.coefficients / len(self.chances))
 
     @property
     def is_shown(self) -> bool:
@@ -127,7 +127,8 @@ def _left_by_others(gram: Numbers, variances: Numbers, own: NDArray[np.int64]) -
     others = np.flatnonzero(variances)
     rows = gram[others]
     across = rows[:, own]
-    return gram[own][:, own] - across.T @ np.linalg.solve(rows[:, others] + np.diag(1 / variances[others]), across)
+    explained = across.T @ np.linalg.solve(rows[:, others] + np.diag(1 / variances[others]), across)
+    return np.asarray(gram[own][:, own] - explained)
 
 
 def _draw(

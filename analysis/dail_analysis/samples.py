@@ -27,7 +27,8 @@ class Scale:
     def places(self, values: Sequence[Any]) -> Numbers:
         if not self.is_range:
             return np.linspace(0, 1, len(self.choices))[list(map(self.choices.index, values))]
-        low, high, *taken = (np.log if self.is_log else np.asarray)([*self.choices, *values])
+        numbers = np.array([*self.choices, *values], float)
+        low, high, *taken = np.log(numbers) if self.is_log else numbers
         return np.asarray((np.array(taken) - low) / (high - low), float)
 
     def steps(self, count: int = STEPS_IN_A_RANGE) -> list[Any]:

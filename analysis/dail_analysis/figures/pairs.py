@@ -61,7 +61,7 @@ def forgetting_map(run: Run, cells: Cells) -> Spec:
         columns = np.tril(cells.pair_class[:, None] == cells.pair_class, -1).sum(axis=1)
     lost = np.full((len(cells.classes), columns.max() + 1), np.nan)
     lost[cells.pair_class, columns] = cells.forgetting
-    order = np.argsort(-percent(np.nansum(lost, axis=1), np.isfinite(lost).sum(axis=1)), kind="stable")
+    order = np.argsort(-percent(np.nansum(lost, axis=1), np.isfinite(lost).sum(axis=1, dtype=float)), stable=True)
     trace = _heat(numbers(lost[order], 1), f"Forgetting ({run.evaluate}, points)") | {"colorscale": "RdBu", "zmid": 0}
     trace |= {"texttemplate": "%{z:.0f}" if lost.shape[1] <= MOST_COLUMNS else "", "textfont": {"size": 10}}
     if is_nested:

@@ -134,7 +134,7 @@ def near(values: Sequence[float], ends: Sequence[float], unit: str) -> Spec:
 
 
 def scale_around(values: ArrayLike) -> Scale:
-    low, high = float(np.min(values)), float(np.max(values))
+    low, high = float(np.asarray(values).min()), float(np.asarray(values).max())
     return Scale([low, high] if low < high else [low - 1, high + 1], is_range=True)
 
 
