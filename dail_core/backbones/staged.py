@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from dail_core.models.conv import ConvUnit
 from dail_core.models.extractor import Extractor, Output
@@ -21,7 +20,7 @@ class StagedNetwork(Extractor):
         maps: list[Tensor] = []
         for stage in self.stages:
             maps.append(stage(maps[-1].relu() if maps else self.stem(inputs)))
-        return Output(F.adaptive_avg_pool2d(self.last_activation(maps[-1]), 1).flatten(1), tuple(maps))
+        return Output(self.last_activation(maps[-1]).mean(dim=(2, 3)), tuple(maps))
 
     def last_activation(self, last_map: Tensor) -> Tensor:
         return last_map
