@@ -56,7 +56,7 @@ def _of_linear_layers(logits: nn.Module, weights: dict[str, Tensor], batch: Batc
         return {}
     outputs = [output for *_, output in seen.calls]
     gradients = torch.autograd.grad(of(values, batch.labels).sum(), outputs, materialize_grads=True)
-    sums = {}
+    sums: dict[int, Tensor] = {}
     for (inputs, weight, bias, _), gradient in zip(seen.calls, gradients, strict=True):
         sums |= {id(weight): gradient.square().T @ inputs.detach().square(), id(bias): gradient.square().sum(dim=0)}
     return {name: sums[id(weight)] for name, weight in weights.items()}
