@@ -33,8 +33,10 @@ class Scale:
 
     def steps(self, count: int = STEPS_IN_A_RANGE) -> list[Any]:
         """Evenly spaced values."""
-        space = np.geomspace if self.is_log else np.linspace
-        return list(space(self.choices[0], self.choices[1], count).tolist() if self.is_range else self.choices)
+        if not self.is_range:
+            return list(self.choices)
+        low, high = map(float, self.choices)
+        return list((np.geomspace(low, high, count) if self.is_log else np.linspace(low, high, count)).tolist())
 
     def factor(self, values: Sequence[Any]) -> Factor:
         return Factor(self.places(values), len(self.steps()), all(map(is_number, self.choices)))
