@@ -71,7 +71,7 @@ def bucket(server):
     return uri
 
 
-def test_a_store_on_s3_resumes_mends_and_cleans_through_an_outage(server, bucket, expected, capfd):
+def test_a_store_on_s3_resumes_mends_cleans_and_deletes_through_an_outage(server, bucket, expected, capfd):
     run, results = begin(bucket, sessions=2)
     interrupt(results)
     # An upload that was cut off is committed as it stands.
@@ -83,7 +83,13 @@ def test_a_store_on_s3_resumes_mends_and_cleans_through_an_outage(server, bucket
     assert "answers again" in said
     assert outcomes(bucket) == expected
     assert clean(bucket).freed_bytes > 0
-    assert sweep(bucket).trained_images == 0
+    assert (again := sweep(bucket)).trained_images == 0
+    dail.tag(run.id, "kept", store=bucket)
+    assert dail.delete(again.sweep_id, store=bucket).freed_bytes > 0
+    assert outcomes(bucket) == {run.id: expected[run.id]}
+    assert {f"blobs/{name}" for name in Files(bucket).sizes("blobs")} >= {
+        it.name for it in dail.load(bucket).state(run.id).blobs
+    }
 
 
 @pytest.mark.stress
