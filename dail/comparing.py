@@ -45,6 +45,9 @@ class Difference:
             rows += ([f"  {name}", *map(_text, both)] for name, both in pairs.items())
         return "\n".join(aligned(rows))
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
 
 def diff(first: str, second: str, *, store: Location = "results") -> Difference:
     """How two runs differ in their settings, in all else that decides a result, and in their results."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from rich.filesize import decimal
 
@@ -42,6 +43,9 @@ class Deletion:
         ]
         kept = "\n".join(printable(f"Run {run_id} stays: {reason}.") for run_id, reason in self.kept.items())
         return "\n\n".join(filter(None, [columns(sweeps), columns(runs), kept, self.summary]))
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
 
     @property
     def summary(self) -> str:

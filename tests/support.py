@@ -15,6 +15,9 @@ TINY = {
 }
 """On top of the `digits` preset: a run of under a second."""
 
+SHORT = TINY | {"data.sessions": 3}
+"""For runs on Ray, where each stage also waits for several processes."""
+
 
 def as_flags(settings):
     return [word for name, value in settings.items() for word in (f"--{name}", str(value))]

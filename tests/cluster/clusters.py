@@ -13,7 +13,7 @@ import psutil
 import yaml
 
 from tests.cluster.processes import HOSTS, TROUBLE, Family, loopback_only, run_in, sweep_words, two_hosts, wait_for
-from tests.support import TINY, as_flags
+from tests.support import SHORT, as_flags
 
 ETAS = [0.1, 0.2, 0.3, 0.4, 0.5]
 PROGRAMS = Path(sys.executable).parent
@@ -165,7 +165,7 @@ class Gate:
     def __init__(self, folder):
         self.folder = folder / "gate"
         self.method = {"method.file": TROUBLE, "method.name": "Trouble", "method.options.kind": "wait"}
-        self.settings = TINY | self.method
+        self.settings = SHORT | self.method
 
     def __enter__(self):
         self.folder.mkdir()

@@ -11,7 +11,7 @@ import pytest
 
 import dail
 from tests.cluster.processes import TROUBLE, Family, alone, megabytes_of, outcomes, stages_in, sweep_words, wait_for
-from tests.support import TINY, as_flags
+from tests.support import SHORT, TINY, as_flags
 
 WORKER, WAITING_TRIAL = "RayTrainWorker", "Trainable.train"
 TRIALS = 6
@@ -36,7 +36,7 @@ def kill_and_resume_a_search(folder, kills, trials):
     ]
     for sign, workers in itertools.islice(itertools.cycle(zip(signs, (1, 1, 2), strict=True)), kills):
         before = sign()
-        with start(folder, *words, "--max-workers", workers) as sweep:
+        with start(folder, *words, "--max-workers", workers, settings=SHORT) as sweep:
             sweep.until(lambda sign=sign, before=before: sign() != before)
             time.sleep(moments.uniform(0, 0.5))
             sweep.first.kill()
@@ -45,7 +45,7 @@ def kill_and_resume_a_search(folder, kills, trials):
             if row["status"] != "running":
                 assert ended.setdefault(row["trial"], row) == row
 
-    with start(folder, *words, "--max-workers", 1) as sweep:
+    with start(folder, *words, "--max-workers", 1, settings=SHORT) as sweep:
         output = sweep.result()
     results = dail.load(store)
     rows = [row for row in results.trials.to_pylist() if row["role"] == "trial"]
@@ -56,7 +56,7 @@ def kill_and_resume_a_search(folder, kills, trials):
     statuses = dict(zip(*results.runs.select(["run_id", "status"]).to_pydict().values(), strict=True))
     assert all(statuses[row["run_id"]] == row["status"] for row in rows)
     assert {row["status"] for row in rows} <= {"finished", "pruned"}
-    best = {name: value for name, value in output["best"]["settings"].items() if name in TINY or name == "mixture.eta"}
+    best = {name: value for name, value in output["best"]["settings"].items() if name in SHORT or name == "mixture.eta"}
     assert alone([best], folder / "alone").items() <= outcomes(store).items()
 
 

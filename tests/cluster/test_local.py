@@ -11,11 +11,11 @@ import pytest
 
 import dail
 from tests.cluster.processes import TROUBLE, Family, alone, loopback_only, outcomes
-from tests.support import TINY
+from tests.support import SHORT
 
 LEARNS = {"data.sessions": 2, "train.epochs": 12, "mixture.enabled": False}
 SPACE = {
-    "set": TINY,
+    "set": SHORT,
     "rows": [
         {"label": "low", "mixture.delta": 0.05},
         {"label": "high", "mixture.delta": 2.0},
@@ -72,7 +72,7 @@ def test_nothing_is_left_behind_and_the_process_is_as_it_was(traced):
 
 
 def test_a_point_equals_the_run_alone_bit_for_bit(traced, tmp_path):
-    expected = alone([TINY | {"mixture.delta": delta} for delta in (0.05, 2.0)], tmp_path)
+    expected = alone([SHORT | {"mixture.delta": delta} for delta in (0.05, 2.0)], tmp_path)
     assert len(expected) == 2
     assert expected.items() <= outcomes(traced.folder / "store").items()
 
@@ -96,7 +96,7 @@ def test_a_failed_trial_has_its_cause_and_the_others_finish(traced):
 
 
 def test_two_workers_share_each_batch_of_one_run_and_learn_as_one_does(traced, tmp_path):
-    dail.run("digits", TINY | LEARNS, store=tmp_path, device="cpu", quiet=True)
+    dail.run("digits", SHORT | LEARNS, store=tmp_path, device="cpu", quiet=True)
     one = dail.load(tmp_path).sessions.to_pylist()
     two = dail.load(traced.folder / "store").table("sessions", [traced.runs["two workers"]["run_id"]]).to_pylist()
 
