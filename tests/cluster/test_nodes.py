@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from dail_core.data.objects import as_source
 from dail_core.store.files import Files
 from tests.cluster.clusters import ETAS, Cluster, Gate, pretended_gpu
 from tests.cluster.processes import alone, outcomes, stages_in, wait_for
+from tests.core.vectors import blobs
 from tests.support import TINY, as_flags
 
 ROOT = Path(__file__).parents[2]
@@ -45,6 +47,16 @@ def test_a_sweep_outlives_a_worker_and_a_node_on_nodes_that_have_neither_its_cod
     assert {run["status"] for run in sweep.result()["runs"]} == {"finished"}
     assert outcomes(store) == alone([settings | {"mixture.eta": eta} for eta in ETAS], cluster.folder / "alone")
     wait_for(lambda: not second.members("RayTrainWorker"), seconds=30)
+
+
+@pytest.mark.stress
+def test_feature_vectors_reach_a_node_that_cannot_see_them(cluster):
+    source = Path(as_source(blobs(noise=3)))
+    settings = TINY | {"data.source": source, "model.backbone": "vectors"}
+    (decoded := cluster.folder / "cache" / "images").mkdir(parents=True)
+    cluster.add_node(hidden=[source.parent, decoded])
+    cluster.sweep(store := cluster.folder / "store", settings).result()
+    assert outcomes(store) == alone([settings | {"mixture.eta": eta} for eta in ETAS], cluster.folder / "alone")
 
 
 @pytest.mark.stress
