@@ -1,7 +1,9 @@
 """The manual is true: its tutorials run, its links lead somewhere, and its reference is the code's."""
 
 import os
+import pickle
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -12,6 +14,7 @@ from PIL import Image
 
 import dail
 from dail import cli
+from dail_core.registry import live
 from docs import write_settings
 from tests.core.pictures import paint, two_domains
 
@@ -81,6 +84,9 @@ def test_a_method_of_ones_own_is_compared_with_the_baselines(follow):
     table = follow("own-method.md")("dail table")
     assert all(re.search(rf"\| {row} +\| Replay +\|", table) for row in ("iCaRL", "Balanced"))
     assert "loss.balanced" in dail.load().epochs.column_names
+    # As a class, the way that `check_method` and a notebook give it.
+    pickled, *_ = live.freeze(runpy.run_path("balanced.py")["Balanced"])
+    assert pickle.loads(pickled).strength == 1
 
 
 def test_the_reference_of_settings_is_current():

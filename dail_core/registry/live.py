@@ -1,7 +1,9 @@
 """Classes that are given as objects, as from a notebook's cell, where there is no file to read."""
 
 import contextlib
+import importlib
 import inspect
+import io
 import pickle
 import sys
 from collections.abc import Iterator
@@ -21,6 +23,14 @@ _MADE_BY_PYTHON |= {"__annotations__", "__annotate_func__", "__annotations_cache
 _given_here: WeakValueDictionary[bytes, type] = WeakValueDictionary()
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        """Code that names `torch` and any `classes` drags in `torch.classes`, a module of a type of its own."""
+        if isinstance(value, ModuleType) and type(value) is not ModuleType:
+            return importlib.import_module, (value.__name__,)
+        return super().reducer_override(value)
+
+
 def thaw(pickled: bytes) -> type:
     """The very class, in the process that it was given in."""
     return _given_here.get(pickled) or pickle.loads(pickled)
@@ -36,7 +46,8 @@ def freeze(part: type) -> tuple[bytes, str, list[Any]]:
             for module in (sys.modules[name] for name in names if name in sys.modules and _is_users(name)):
                 cloudpickle.register_pickle_by_value(module)
                 by_value.callback(cloudpickle.unregister_pickle_by_value, module)
-            _given_here[pickled := cloudpickle.dumps(part)] = part
+            _Pickler(sink := io.BytesIO()).dump(part)
+            _given_here[pickled := sink.getvalue()] = part
     except (pickle.PicklingError, TypeError) as error:
         raise BadInput(f"{part.__name__} uses an object that cannot be sent to a worker: {error}.") from None
     return pickled, code, reached
