@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pickle
+import shlex
 import subprocess
 import sys
 import threading
@@ -68,7 +69,8 @@ class Trackers:
             relaying.join(1)
             if status:
                 self.failed.append(kind)
-                say(f"{kind} lacks some curves. They are in the store: `dail track {ids[0]} --to {kind}` sends them.")
+                again = shlex.join(["dail", "track", ids[0], "--to", f"{kind}:{place}", "--store", str(files)])
+                say(printable(f"{kind} lacks some curves. They are in the store, and this sends them: {again}"))
 
         relaying, watching = (threading.Thread(target=target, daemon=True) for target in (relay, watch))
         relaying.start()
