@@ -32,9 +32,7 @@ class Difference:
     results: Pairs
 
     def __str__(self) -> str:
-        results = {
-            name: [round(it, 2) if isinstance(it, float) else it for it in both] for name, both in self.results.items()
-        }
+        results = {name: (_rounded(one), _rounded(other)) for name, (one, other) in self.results.items()}
         rows: list[list[str]] = [["", *self.run_ids]]
         for title, pairs in {
             "settings": self.settings,
@@ -56,7 +54,7 @@ def diff(first: str, second: str, *, store: Location = "results") -> Difference:
     pairs = {name: (one.get(name), other.get(name)) for name in one | other}
     differing = {name: both for name, both in pairs.items() if both[0] != both[1]}
     return Difference(
-        run_ids=pairs["run_id"],
+        run_ids=(one["run_id"], other["run_id"]),
         settings={name: differing[name] for name in sorted(differing) if name not in COLUMNS["runs"]},
         circumstances={name: differing[name] for name in _CIRCUMSTANCES if name in differing},
         results={name: pairs[name] for name in _RESULTS},
@@ -65,6 +63,10 @@ def diff(first: str, second: str, *, store: Location = "results") -> Difference:
 
 def _with_short_split(run: Row) -> Row:
     return run | {"split": f"{run['sessions_planned']} sessions, {digest(run['split'])[:8]}"}
+
+
+def _rounded(value: Any) -> Any:
+    return round(value, 2) if isinstance(value, float) else value
 
 
 def _text(value: object) -> str:
