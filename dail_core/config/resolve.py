@@ -69,6 +69,7 @@ def _traits(parts: Parts) -> Flat:
         "title": vars(method).get("title"),
         "table_bound": vars(method).get("table_bound"),
         "trains_network": method.trains_network,
+        "trains_once": method.trains_once,
         "later_phases": method.later_phases,
         "passes_over_memory": method.passes_over_memory,
         "replayable": method.replayable and all(it and not is_dails(it) and it.replayable for it in own),

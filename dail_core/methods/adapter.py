@@ -14,6 +14,7 @@ class Adapter(Method):
     head_type = CosineHead
     growth_type = Adapted
     needs_images = True
+    trains_once = True
     refuses_mixture = "drops the head that it trains, and predicts by method.read_out"
     default_settings = {
         "method.read_out": "mda",

@@ -38,6 +38,8 @@ class Method(nn.Module):
     """Or let the one extractor grow in this way."""
     trains_network: ClassVar[bool] = True
     """If not, there are no phases, and a closed-form head learns from the backbone's features as they are."""
+    trains_once: ClassVar[bool] = False
+    """Only the first session has phases."""
     later_phases: ClassVar[tuple[str, ...]] = ()
     """For progress and estimates: the settings that give later sessions' further phases, as shares of the epochs."""
     passes_over_memory: ClassVar[bool] = True

@@ -119,7 +119,8 @@ class RunPlan:
         """Of all its phases."""
         settings, main = self.settings, self.settings.train.in_session(session).passes
         shares = [settings.declared[name] for name in settings.traits["later_phases"] if session > 1]
-        return (main + sum(epochs_for(share, main) for share in shares)) if settings.traits["trains_network"] else 0
+        trains = settings.traits["trains_network"] and not (settings.traits["trains_once"] and session > 1)
+        return (main + sum(epochs_for(share, main) for share in shares)) if trains else 0
 
 
 def plan_run(settings: Settings, backend: Backend) -> RunPlan:

@@ -13,6 +13,8 @@ from dail.testing import check_method
 from dail_core.backbones.pretrained import Recipe, TimmNetwork
 from dail_core.config import resolve
 from dail_core.growth.adapter import Adapted
+from dail_core.runs.plan import plan_run
+from dail_core.stages.backend import Backend
 from tests.core.pictures import paint, two_domains
 from tests.core.sessions import stored
 
@@ -112,6 +114,11 @@ def test_the_adapter_trains_once_for_every_read_out(run, pictures, store, tmp_pa
     assert dail.predict(results[0].run_id, pictures / "dim/red/0.png", store=store)[0].class_name == "red"
     program = torch.export.load(dail.export(results[0].run_id, tmp_path / "model.pt2", store=store)).module()
     assert program(torch.zeros(1, 8, 8, 3, dtype=torch.uint8))[0].shape == (1, 3)
+
+
+def test_the_adapters_work_is_foreseen_for_the_first_session_only(pictures):
+    settings = resolve({"data.source": pictures, "data.split": "ND", "method.name": "adapter", "data.image_size": 8})
+    assert plan_run(settings, Backend.detect("cpu")).images_to_train() == [20 * 24, 0]
 
 
 def test_a_pretrained_network_without_transformer_blocks_takes_no_adapters(run):
