@@ -54,7 +54,7 @@ def domain_agreement(
         rows, columns = (np.unique(values[labels == label], return_inverse=True)[1] for values in (components, domains))
         counts = np.zeros((rows.max() + 1, columns.max() + 1))
         np.add.at(counts, (rows, columns), 1)
-        majority += counts.max(axis=1).sum()
+        majority += int(counts.max(axis=1).sum())
         if counts.shape[1] > 1:
             apart = _entropy(counts.sum(axis=0)) + _entropy(counts.sum(axis=1))
             scores.append(2 * (apart - _entropy(counts)) / apart)

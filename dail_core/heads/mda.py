@@ -64,6 +64,10 @@ class MdaHead(ClosedFormHead, ComponentHead):
             lambda head, _: head.note_form(head.network_widths.tolist(), bool(head.roots_used))
         )
 
+    def from_stored(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Early stores of format 2 say nothing of roots, and took none."""
+        return {"roots_used": torch.tensor(False)} | tensors
+
     def note_form(self, widths: list[int], takes_roots: bool) -> None:
         """As plain values too, since an exported model cannot take its shapes or branches from a tensor."""
         self.widths, self.network_widths = widths, self.network_widths.new_tensor(widths)

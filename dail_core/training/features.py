@@ -28,7 +28,7 @@ class StoredNetwork:
             with flops.apart():
                 computed = run_over(self.frozen, inputs, places=torch.from_numpy(unseen).to(inputs.device)).cpu()
             self.ids, order = np.unique(np.concatenate([self.ids, inputs.ids[unseen]]), return_index=True)
-            self.known = torch.cat([self.known, computed])[order]
+            self.known = torch.cat([self.known, computed])[torch.from_numpy(order)]
         flops.add(counted_images * (self.frozen.flops_an_image or 0))
         return self.known[np.searchsorted(self.ids, inputs.ids)].to(inputs.device)
 

@@ -111,7 +111,7 @@ def method_tensors(method: Method, places: Tensor | None = None) -> dict[str, Te
 
 
 def _extended(known: tuple[str, ...], names: Sequence[str], arriving: Integers) -> tuple[str, ...]:
-    return tuple(dict.fromkeys([*known, *(names[place] for place in np.unique(arriving))]))
+    return tuple(dict.fromkeys([*known, *(names[place] for place in np.unique(arriving).tolist())]))
 
 
 def _places(names: Sequence[str], known: Sequence[str]) -> Integers:
