@@ -33,11 +33,16 @@ def execute(options: argparse.Namespace) -> Outcome:
 
 
 def _check(options: argparse.Namespace) -> Outcome:
+    from dail_core.config.choosing import choose_split
     from dail_core.data.check import check_data
 
-    is_run = options.subject in PRESETS or options.subject.lower().endswith(".toml")
-    base = load_layer(options.subject) if is_run else anchor_paths({"data.source": options.subject}, Path())
-    settings = resolve(base, anchor_paths(options.settings, Path()))
+    given = anchor_paths(options.settings, Path())
+    if options.subject in PRESETS or options.subject.lower().endswith(".toml"):
+        base = load_layer(options.subject, given=given)
+    else:
+        base = anchor_paths({"data.source": options.subject}, Path())
+        base |= choose_split(base["data.source"], given) if Path(base["data.source"]).exists() else {}
+    settings = resolve(base, given)
     check = check_data(settings.data, settings.evaluate)
     text = _describe(check, settings.data.split, settings.evaluate)
     if options.write_split and check.sessions:

@@ -62,12 +62,21 @@ class Chosen:
 
 def choose(source: str, given: Flat, swept: Collection[str]) -> Chosen:
     source = given.get("data.source", source)
-    reading = {name: value for name, value in given.items() if name.startswith("data.") and name != "data.augment"}
-    found = survey(resolve(reading, {"data.source": source}).data)
-    named = {*given, *swept}
+    found, named = _look_at(source, given), {*given, *swept}
     choices = [*_split(found, named), *_network(found, given, named), *_method(found, given, named)]
     left = (Choice({name: it for name, it in settings.items() if name not in given}, why) for settings, why in choices)
     return Chosen(source, found, [choice for choice in left if choice.settings], given)
+
+
+def choose_split(source: str, given: Flat) -> Flat:
+    """The sessions that `choose` would make."""
+    choices = _split(_look_at(given.get("data.source", source), given), set(given))
+    return {name: value for choice in choices for name, value in choice.settings.items()}
+
+
+def _look_at(source: str, given: Flat) -> Survey:
+    reading = {name: value for name, value in given.items() if name.startswith("data.") and name != "data.augment"}
+    return survey(resolve(reading, {"data.source": source}).data)
 
 
 def _split(found: Survey, named: set[str]) -> Iterator[Choice]:

@@ -132,3 +132,9 @@ def test_a_download_is_announced_before_it_starts(photos, tmp_path, monkeypatch,
 @pytest.mark.stress
 def test_pacs_needs_no_setting(real_data, tmp_path):
     assert dail.run(real_data / "pacs", store=tmp_path).final_accuracy >= 85
+
+
+def test_data_check_shows_the_sessions_that_a_run_would_choose(tmp_path, capsys):
+    assert cli.main(["data", "check", str(paint(tmp_path))]) == 0
+    assert chosen(tmp_path).data.split == "NC"
+    assert "Sessions (NC)" in capsys.readouterr().out
