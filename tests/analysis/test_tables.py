@@ -14,6 +14,7 @@ from dail_analysis.tables import Column, Row, Table
 from dail_core.errors import BadInput
 from dail_core.store.reader import Results
 from dail_core.store.records import write_record
+from dail_core.store.tags import write_tag
 from tests.analysis.stores import AWKWARD, Store, add_rows
 
 
@@ -131,6 +132,13 @@ def test_tables_on_other_images_of_one_source_have_titles_that_say_how_they_diff
         "Single runs on digits, data.holdout_by = original, images new (test)",
         "Single runs on digits, data.holdout_by = original, images edited (test)",
     ]
+
+
+def test_the_table_of_runs_lists_tags_once_any_run_has_one(store):
+    ids = [store.run([50], {"seed": seed}) for seed in (1, 2)]
+    assert "tags" not in Analysis(store.path).run_table().records()[0]
+    write_tag(store.files, ids[1], "paper")
+    assert [row["tags"] == "paper" for row in Analysis(store.path).run_table().records()] == [False, True]
 
 
 def test_unfinished_runs_give_no_figure(analysis):
