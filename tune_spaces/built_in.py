@@ -101,6 +101,7 @@ def baselines(base: Flat | None, flags: Flat) -> Space:
         and _goes_with(name, base | flags)
     ]
     rows.append(Row("DER w/ ours", {"method.name": "der", "mixture.enabled": True}))
+    rows.sort(key=lambda row: row.settings["method.name"] != "replay")  # tables take differences from the first
     rows.sort(key=lambda row: ("lower", None, "upper").index(methods[row.settings["method.name"]].table_bound))
     # A protocol that orders classes or makes its domains has one split.
     has_one_split = settings.data.split not in SPLITS or base.keys() & {"data.class_order", "data.variants"}

@@ -542,6 +542,6 @@ def test_a_setting_without_effect_cannot_be_swept(name, setting, values):
 def test_the_space_baselines_has_every_method_between_the_bounds(base):
     space = load_space("baselines", base=base)
     labels = [row.label for row in space.rows]
-    assert (labels[0], labels[-1]) == ("Finetune", "Joint")
+    assert (labels[0], labels[1], labels[-1]) == ("Finetune", "Replay", "Joint")
     assert {"Replay", "DER", "DER w/ ours", "DER++", "LwF", "iCaRL", "WA", "ER", "FOSTER", "MEMO"} < set(labels)
     assert bool(space.axes) != ("mnist" in base or "cifar100" in base)
