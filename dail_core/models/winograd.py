@@ -36,7 +36,9 @@ class Conv2d(nn.Conv2d):
 
 def convolve(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int = 1) -> Tensor:
     is_traced = torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
-    applies = inputs.is_cpu and (inputs.dtype, weight.shape[2], stride) == (torch.float32, 3, 1)
+    # In 16 bits the transforms would lose ten times as much as a plain convolution does.
+    is_float32 = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    applies = inputs.is_cpu and is_float32 and (weight.shape[2], stride) == (3, 1)
     if is_traced or not applies or not _pays(len(weight), *inputs.shape):
         return F.conv2d(inputs, weight, bias, stride, weight.shape[2] // 2)
     outputs: Tensor = _Winograd.apply(inputs, weight)

@@ -65,3 +65,9 @@ def test_a_wide_layer_takes_the_short_way_and_is_counted_as_the_plain_one():
 def test_an_image_gets_the_same_bits_wherever_it_stands_in_the_batch():
     inputs, weight = operands(64, 64, 8, 8, outputs=72)
     assert torch.equal(winograd.convolve(inputs.roll(5, 0), weight), winograd.convolve(inputs, weight).roll(5, 0))
+
+
+def test_mixed_precision_takes_the_plain_way(always):
+    inputs, weight = operands(3, 4, 8, 8)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert torch.equal(winograd.convolve(inputs, weight), plain(inputs, weight))
