@@ -95,15 +95,21 @@ def _of_hugging_face(data: Any) -> Iterator[Batch]:
 def _of_data_set(data: Any) -> Iterator[Batch]:
     """torch's kind, or a list."""
     places, whole = range(len(data)), data
-    while hasattr(whole, "indices") and hasattr(whole, "dataset"):  # a Subset
+    while _reads_as(whole, "Subset"):
         places, whole = [int(whole.indices[place]) for place in places], whole.dataset  # type: ignore[assignment]
     # An ImageFolder's files are smaller than their pixels, and give the same run as the folder.
-    has_files = getattr(whole, "samples", None) is getattr(whole, "imgs", ()) and _is_untransformed(whole)
+    has_files = _reads_as(whole, "DatasetFolder") and _is_untransformed(whole)
     for first in range(0, len(places), ROWS_AT_ONCE):
         items = [(whole.samples if has_files else whole)[place] for place in places[first : first + ROWS_AT_ONCE]]
         rows = [_as_row(item) for item in items]
         for batch in _of_columns({name: [row.get(name) for row in rows] for name in rows[0]}, first):
             yield _with_names(batch, {"label": whole.classes} if _names_its_labels(whole) else {})
+
+
+def _reads_as(data: Any, kind: str) -> bool:
+    """Whether that class of torch's makes the items. A user's own may relabel or change them, so it must be asked."""
+    read = type(data).__getitem__
+    return getattr(read, "__module__", "").startswith("torch") and read.__qualname__ == f"{kind}.__getitem__"
 
 
 def _is_untransformed(data: Any) -> bool:

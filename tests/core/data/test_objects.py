@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
-from dail_core.data.objects import as_source, unlabelled
+from dail_core.data.objects import as_source, is_in_memory, unlabelled
 from dail_core.data.sources import open_source
 from dail_core.errors import BadInput
 from dail_core.settings.data import DataSettings
@@ -105,6 +105,41 @@ def test_every_form_of_vectors_is_the_same_source_as_a_file(form, tmp_path):
 @pytest.mark.parametrize("data", [X, pd.DataFrame(X), X.tolist(), list(torch.from_numpy(X)), (X, Y)])
 def test_vectors_need_no_labels_to_be_classified(data):
     assert (np.array(unlabelled(data).contents) == X).all()
+
+
+@pytest.mark.parametrize("image", [PIXELS[0], FLOATS[0]])
+def test_one_image_is_not_taken_for_many_grey_ones(image):
+    with pytest.raises(BadInput, match=r"Give it as \[image\]"):
+        unlabelled(image)
+    assert [len(unlabelled(it).entries) for it in ([image], (image, image), list(image))] == [1, 2, len(image)]
+
+
+def test_paths_in_any_collection_stay_paths():
+    paths = ["a.png", "more"]
+    assert not any(map(is_in_memory, [np.array(paths), pd.Series(paths), dict.fromkeys(paths).keys()]))
+    assert all(map(is_in_memory, [pd.DataFrame({"path": paths}), {"path": paths}, pa.table({"path": paths}), X, Y]))
+
+
+def test_a_data_set_that_makes_its_own_items_is_asked_for_them(folder):
+    from torchvision.datasets import ImageFolder
+
+    class Relabelled:
+        def __init__(self):
+            self.dataset, self.indices = image_folder(folder), range(12)
+
+        def __len__(self):
+            return 12
+
+        def __getitem__(self, row):
+            image, label = self.dataset[self.indices[row]]
+            return image, "ab"[label]
+
+    class WithDomains(ImageFolder):
+        def __getitem__(self, row):
+            return *super().__getitem__(row), ("day", "night")[row % 2]
+
+    assert opened(Relabelled()).class_names == ("a", "b")
+    assert opened(Subset(WithDomains(folder), range(12))).domain_names == ("day", "night")
 
 
 def test_grey_images_have_8_or_16_bits_and_any_size():
