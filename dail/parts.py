@@ -17,7 +17,7 @@ from dail_core.methods.base import Method
 from dail_core.methods.closed_form import ClosedForm
 from dail_core.methods.der import Der
 from dail_core.methods.distilling import FeatureDistilling, LogitDistilling, cosine_drift, feature_maps
-from dail_core.methods.drawing import Drawing
+from dail_core.methods.drawing import Drawing, joined
 from dail_core.methods.geodl import Geodl
 from dail_core.methods.memoryless import MEMORY_RULE, Memoryless
 from dail_core.methods.meta_dr import MetaDr
@@ -34,7 +34,8 @@ from dail_core.optimisation.plan import Optimisation
 from dail_core.registry.loading import built_in_class
 from dail_core.session import Batch, Session
 from dail_core.settings.mixture import WITH_MIXTURE, WITHOUT_MIXTURE
-from dail_core.settings.section import CONSOLIDATE, FIT, LATER_CONSOLIDATE, LATER_FIT, Needs
+from dail_core.settings.section import CONSOLIDATE, FIT, LATER_CONSOLIDATE, LATER_FIT, Acts, Needs
+from dail_core.settings.train import epochs_for
 
 __all__ = [
     "CONSOLIDATE",
@@ -45,6 +46,7 @@ __all__ = [
     "TRANSFORM_SETS",
     "WITHOUT_MIXTURE",
     "WITH_MIXTURE",
+    "Acts",
     "Augmentation",
     "Batch",
     "ByArrivalHead",
@@ -80,7 +82,9 @@ __all__ = [
     "align_weights",
     "as_floats",
     "cosine_drift",
+    "epochs_for",
     "feature_maps",
+    "joined",
     "random_domain",
     "reservoir_exemplars",
     "squared_gradients",

@@ -41,7 +41,7 @@ class Method(nn.Module):
     trains_once: ClassVar[bool] = False
     """Only the first session has phases."""
     later_phases: ClassVar[tuple[str, ...]] = ()
-    """For progress and estimates: the settings that give later sessions' further phases, as shares of the epochs."""
+    """For progress and estimates: the attributes that give later sessions' further phases, as shares of the epochs."""
     passes_over_memory: ClassVar[bool] = True
     """Likewise: whether an epoch holds the exemplars too."""
 

@@ -24,7 +24,7 @@ from dail_core.settings.train import epochs_for
 class Foster(LogitDistilling):
     title = "FOSTER"
     needs_old_features = True
-    later_phases = ("method.compression_share",)
+    later_phases = ("compression_share",)
     refuses_mixture = "weighs the logits of linear heads by class, and the mixture balances itself"
     fixed_settings = {"method.head": None}
 

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import json
+import traceback
 from dataclasses import dataclass
 from typing import Any, ClassVar, get_origin
 
@@ -70,7 +71,15 @@ def _read(part: type, section: str) -> tuple[Declared, ...]:
                     found[name] = Declared(prefix + name, name, _model(parent, name, kind, part), description)
             if is_library or is_dails(parent):
                 constants |= vars(parent).keys() - found.keys()
-    except (PydanticUserError, NameError) as error:
+    except NameError as error:  # Python evaluates annotations only when they are asked for
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = (
+            f"An annotation of {part.__name__}"
+            if frame.filename == "<string>"
+            else f"{frame.filename}, line {frame.lineno}"
+        )
+        raise BadInput(f"{place}: NameError: {error}. Import it, or correct it.") from None
+    except PydanticUserError as error:
         raise BadInput(
             f"{part.__name__} has an annotated attribute that cannot be a setting. Settings are numbers, text, "
             f"booleans, Literals or tuples of these; mark anything else as a ClassVar. ({str(error).splitlines()[0]})"

@@ -118,7 +118,8 @@ class RunPlan:
     def _epochs(self, session: int) -> int:
         """Of all its phases."""
         settings, main = self.settings, self.settings.train.in_session(session).passes
-        shares = [settings.declared[name] for name in settings.traits["later_phases"] if session > 1]
+        own = (slot.setting for slot in settings.parts["method"].slots if session > 1)
+        shares = [settings.declared[it] for it in own if it.rpartition(".")[2] in settings.traits["later_phases"]]
         trains = settings.traits["trains_network"] and not (settings.traits["trains_once"] and session > 1)
         return (main + sum(epochs_for(share, main) for share in shares)) if trains else 0
 

@@ -107,6 +107,8 @@ def test_adapters_start_as_the_pretrained_network_and_are_all_that_trains():
 
 def test_the_adapter_trains_once_for_every_read_out(run, pictures, store, tmp_path, monkeypatch):
     monkeypatch.setattr(timm.models._builder, "load_pretrained", lambda *_, **__: None)  # any weights will do
+    for user in ("dail.fetching", "dail_core.backbones.pretrained"):
+        monkeypatch.setattr(f"{user}.local_weights", lambda name: None)
     settings = FROZEN | {"method.name": "adapter", "model.backbone": f"timm:{TRANSFORMER}", "train.epochs": 2}
     results = [run(settings | {"method.read_out": name} | own) for name, own in LEARNERS.items()]
     assert [result.trained_images for result in results] == [2 * 24, 0, 0, 0]

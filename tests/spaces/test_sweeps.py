@@ -102,7 +102,7 @@ def test_status_shows_a_live_sweep_and_calls_a_silent_one_killed(tmp_path, capsy
         if stage.session == 2 and not seen:
             seen.append(command(capsys, "status", tmp_path)[1])
             later = datetime.now(UTC) + timedelta(minutes=4)
-            monkeypatch.setattr("tune_spaces.status.datetime", SimpleNamespace(now=lambda zone: later))
+            monkeypatch.setattr("dail_core.store.activity.datetime", SimpleNamespace(now=lambda zone: later))
             seen.append(command(capsys, "status", tmp_path)[1])
         return 50.0
 

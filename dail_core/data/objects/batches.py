@@ -118,7 +118,14 @@ def _is_untransformed(data: Any) -> bool:
 
 
 def _names_its_labels(data: Any) -> bool:
-    return isinstance(getattr(data, "classes", None), list | tuple) and not getattr(data, "target_transform", None)
+    """A user's subclass of torchvision's inherits its names, but may number the labels anew."""
+    inherits = any(
+        kind.__module__.startswith("torchvision.") and kind.__name__ != "VisionDataset" for kind in type(data).__mro__
+    )
+    may_relabel = getattr(data, "target_transform", None) or (
+        inherits and not type(data).__getitem__.__module__.startswith("torch")
+    )
+    return isinstance(getattr(data, "classes", None), list | tuple) and not may_relabel
 
 
 def _as_row(item: Any) -> Mapping[str, Any]:

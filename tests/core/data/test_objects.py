@@ -219,3 +219,15 @@ def test_unsound_vectors_in_a_file_are_refused(rows, message, tmp_path):
     pq.write_table(pa.table({"features": list(rows), "label": [0, 1]}), tmp_path / "own.parquet")
     with pytest.raises(BadInput, match=message):
         opened(tmp_path / "own.parquet")
+
+
+def test_labels_that_a_subclass_numbers_anew_do_not_get_the_inherited_names(folder):
+    from torchvision.datasets import ImageFolder
+
+    class Merged(ImageFolder):
+        def __getitem__(self, row):
+            image, label = super().__getitem__(row)
+            return image, int(label == 0)
+
+    source = as_source(Merged(image_folder(folder).root))
+    assert set(open_source(DataSettings(source=source)).images.class_names) == {"0", "1"}
