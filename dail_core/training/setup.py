@@ -46,7 +46,8 @@ def _architecture(stage: Stage, files: Files) -> Architecture:
         # Kept to be read: a model needs this very text, and its author may go on editing the file.
         for place, file in enumerate(parts[role].files):
             files.write(f"code/{own_code[role]}{f'/{file.module}' if place else ''}.py", file.text.encode())
-    growth, read_out = (parts[role].name if role in parts else None for role in MODEL_ROLES[1::2])
+    named = {role: part.name for role, part in parts.items()}
+    growth, read_out = named.get("growth"), named.get("read_out")
     if stage.kind == "fit" and architecture.read_out:  # it is carried through, and plays no part
         read_out, own_code = architecture.read_out, architecture.own_code | own_code
     channels = 1 if settings.declared.get("model.grey") and not augmentation.changes_images else 3

@@ -30,9 +30,9 @@ def assert_close(found, expected):
 def test_outputs_and_gradients_are_those_of_a_float64_convolution(shape, always):
     given = (*operands(*shape), torch.randn(6, requires_grad=True))
     found, exact = winograd.convolve(*given), plain(*(it.double() for it in given))
-    gradient, expected = torch.randn_like(found), None
+    gradient = torch.randn_like(found)
+    expected = torch.autograd.grad(exact, given, gradient.double())
     for _ in range(2):  # a retained graph too
-        expected = expected or torch.autograd.grad(exact, given, gradient.double())
         assert_close([found, *torch.autograd.grad(found, given, gradient, retain_graph=True)], [exact, *expected])
 
 
